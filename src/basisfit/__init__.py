@@ -1,0 +1,1 @@
+"""Nonparametric regression on orthonormal bases."""

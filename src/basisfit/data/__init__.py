@@ -1,0 +1,1 @@
+"""Batches of rows from arrays and frames, and the encoding of their columns."""
