@@ -101,8 +101,9 @@ class TextFile:
         width = len(self.layout.header)
         if len(cells) < width or "".join(cells[width:]).strip():
             raise BasisfitError(
-                f"Line {lines_above + 1} of {self.origin} has {len(cells)} cells instead of {width}: "
-                f"{shown(self.layout.separator.join(cells))}. Correct it, or give --separator or --skip."
+                f"Line {lines_above + 1} of {self.origin} has {len(cells)} cell{'s' * (len(cells) > 1)} "
+                f"instead of {width}: "
+                f"{shown(self.layout.separator.join(cells), 120)}. Correct it, or give --separator or --skip."
             )
         return cells
 

@@ -52,7 +52,7 @@ class Reading:
         if self.kind == "number" and self.missing:
             # -999 also stands for -999.0, and for the number itself in a typed file.
             codes = _parse_numbers(from_strings(self.missing), self.style or ".")
-            return np.where(np.isin(values, codes.astype(values.dtype)), np.nan, values)
+            return np.where(np.isin(values, codes), np.nan, values)
         return values
 
 

@@ -29,6 +29,7 @@ class Layout:
     header: Sequence[str]  # empty cells where the file gives no name
     title_lines: int
     lines_above_rows: int
+    has_units: bool = False
 
 
 def records(lines: Iterable[bytes], separator: str) -> Iterator[Record]:
@@ -73,7 +74,20 @@ def find_layout(head: bytes, origin: str, separator: str | None, skip: int | Non
             header.insert(0, "")
     while len(header) > width and not header[-1].strip():
         header.pop()
-    return Layout(separator, header, above + first.start, above + first.end)
+    has_units = len(below) > 2 and _is_units(below[0].cells, below[-1].cells)
+    return Layout(
+        separator, header, above + first.start, above + (below[0] if has_units else first).end, has_units
+    )
+
+
+def _is_units(cells: Sequence[str], values: Sequence[str]) -> bool:
+    """Whether the row below the header gives units, or underlines it. One stray word is not enough."""
+    if any(map(_is_value, cells)):
+        return False
+    words = [cell.strip() for cell, value in zip(cells, values, strict=False) if _is_value(value)]
+    missing = {word.casefold() for word in MISSING_VALUES}
+    is_rule = all(re.fullmatch(r"[-=:+ ]*", cell) for cell in cells)  # or a dash for "no unit"
+    return is_rule or len({word for word in words if word.casefold() not in missing}) > 1
 
 
 def _usual_width(rows: Sequence[Record]) -> tuple[int, int]:
@@ -144,11 +158,11 @@ def _find_header(rows: Sequence[Record], width: int) -> int:
         return next((i for i in fitting if fullness(i)), 0)
     candidates = [i for i in fitting if i < body and fullness(i)]
     if candidates:
-        # Of equals, take the first, since units stand below names; but a gap ends a block of titles.
-        def follows_gap(i: int) -> bool:
-            return i > 0 and rows[i].start > rows[i - 1].end
+        # Of equals take the first, since units stand below names, unless a gap or a comment ends the titles.
+        def follows_titles(i: int) -> bool:
+            return i > 0 and (rows[i].start > rows[i - 1].end or rows[i - 1].cells[0].startswith("#"))
 
-        return max(candidates, key=lambda i: (fullness(i), i * follows_gap(i), -i))
+        return max(candidates, key=lambda i: (fullness(i), i * follows_titles(i), -i))
     above = rows[body - 1]
     if body and above.end == rows[body].start and _is_data(rows, body):
         is_title = above.cells[0].startswith("#") or (

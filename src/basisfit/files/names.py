@@ -59,6 +59,6 @@ def suggestion(name: str, names: Collection[str]) -> str:
     return f"It has {', '.join(map(shown, list(names)[:12]))}{', ...' if len(names) > 12 else '.'}"
 
 
-def shown(text: str) -> str:
+def shown(text: str, length: int = 60) -> str:
     """Text from a file, made short and printable for a message."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return repr(text if len(text) <= length else text[:length] + "...")

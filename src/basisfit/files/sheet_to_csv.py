@@ -9,13 +9,20 @@ import csv
 import json
 import sys
 from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 MAX_BYTES = 1 << 30
 
 
 def _text(cell: object) -> object:
     return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16 else cell
+
+
+def _has_numbers(sheet: Any) -> bool:
+    rows = islice(sheet.iter_rows(), 300) if sheet.height else []
+    return sum(any(isinstance(cell, int | float) for cell in row) for row in rows) > 1
 
 
 def main(workbook: str, destination: str, wanted: str | None = None) -> None:
@@ -35,14 +42,12 @@ def main(workbook: str, destination: str, wanted: str | None = None) -> None:
     else:
         choices = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
         choices = choices or [name for number, name in enumerate(names, 1) if str(number) == wanted]
-    chosen = None
+    # A cover sheet or a page of notes often comes first.
+    tables = (name for name in choices if not choices[1:] or _has_numbers(book.get_sheet_by_name(name)))
+    chosen = next(chain(tables, choices), None)
     with Path(destination).open("w", encoding="utf-8", newline="") as out:
-        for chosen in choices:
-            sheet = book.get_sheet_by_name(chosen)
-            if sheet.height:
-                # A line break in a cell is kept, so line numbers are row numbers only down to the first.
-                csv.writer(out).writerows(map(_text, row) for row in sheet.iter_rows())
-                break
+        if chosen and (sheet := book.get_sheet_by_name(chosen)).height:
+            csv.writer(out).writerows(map(_text, row) for row in sheet.iter_rows())
     print(json.dumps([chosen, names]))
 
 

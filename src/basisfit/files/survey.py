@@ -32,7 +32,10 @@ class Survey:
         ]
         self.readings = dates + numbers if options.date_format else numbers + dates  # the first wins a tie
         self.point_is_likely = point_is_likely
+        self.point_is_certain = False  # in a workbook, whatever its text cells suggest
+        self.has_commas = False
         self.filled = 0
+        self.bookkeeping = 0  # negatives written (3) or 3-, which are reported rather than taken for labels
         self.has_labels = False  # words such as None, which are missing only among numbers and dates
         self.read: Counter[Reading] = Counter()
         self.failures: dict[Reading, Witness] = {}
@@ -63,8 +66,11 @@ class Survey:
                 differs = filled & (flawless.setdefault(reading.kind, values) != values)
                 if differs.any():
                     self.disputes.setdefault(reading.kind, _witness(cells, int(differs.argmax()), place))
+        if not flawless:
+            self.bookkeeping += pc.match_substring_regex(cells, r"^(\(\W?\d[\d.,]*\)|\d[\d.,]*-)$").true_count
         if "number" in flawless:
             content = joined_bytes(cells)
+            self.has_commas |= b"," in content
             signs = {sign for sign in UNIT_SIGNS if sign.encode() in content}
             if "%" in signs and pc.match_substring(cells, "%").false_count:
                 signs.add("")
@@ -72,7 +78,8 @@ class Survey:
 
     def count(self, kind: Kind) -> int:
         """The most cells that one reading of this kind can read."""
-        return max(self.read[reading] for reading in self.readings if reading.kind == kind)
+        best = max(self.read[reading] for reading in self.readings if reading.kind == kind)
+        return best + self.bookkeeping * (kind == "number")
 
     def flawless(self, kind: Kind) -> list[Reading]:
         return [reading for reading in self.readings if reading.kind == kind and reading not in self.failures]
@@ -94,12 +101,13 @@ class Survey:
         if len(fitting) == 1 or kind not in self.disputes:
             return fitting[0]
         value, place = self.disputes[kind]
-        for proved in evidence:
+        only_points = kind == "number" and not self.has_commas
+        for proved in [] if only_points and self.point_is_certain else evidence:
             if len(agreed := proved.intersection(fitting)) == 1:
                 return agreed.pop()
             if agreed:
                 break
-        if kind == "number" and "," not in value and self.point_is_likely:
+        if only_points and self.point_is_likely:
             return fitting[0]
         remedy = "--decimal . or --decimal ," if kind == "number" else "--date-order day-first or month-first"
         raise BasisfitError(

@@ -22,7 +22,8 @@ from basisfit.files.survey import Survey
 
 BLOCKS_PER_PART = 4
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
 _BYTE_ORDER_MARK = "\ufeff".encode()
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
 
@@ -39,6 +40,8 @@ def open_text(path: Path, origin: str, options: ReadOptions, gzipped: bool = Fal
         notes.append(
             f"Skipped {count} line{'s' * (count > 1)} above the table in {origin}; --skip overrules."
         )
+    if file.layout.has_units:
+        notes.append(f"Skipped line {file.layout.lines_above_rows} of {origin}, taken for a row of units.")
     if not any(header):
         notes.append(f"{origin} has no header, so its columns are named column1, column2 and so on.")
 
@@ -108,8 +111,12 @@ def _find_encoding(path: Path, origin: str, gzipped: bool) -> str:
             return "utf_8"
         if b"\0" not in sample:
             sample += file.readline(1 << 16)  # so as not to end inside a character
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
-    best = matches.best()
+    # Almost any bytes decode as unmarked UTF-16, so it is offered only for text that is full of zeros.
+    offered = _WIDE_ENCODINGS if 5 * sample.count(0) > len(sample) else _ENCODINGS
+    matches = from_bytes(sample, cp_isolation=offered, threshold=1.0, preemptive_behaviour=False)
+    best = min(
+        matches, key=lambda match: match.encoding != "utf_8", default=None
+    )  # valid UTF-8 is no accident
     if best is None:
         raise _not_a_table(origin)
     return best.encoding

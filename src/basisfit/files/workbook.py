@@ -30,12 +30,18 @@ def open_workbook(path: Path, origin: str, options: ReadOptions, scratch: Path) 
     command = [sys.executable, "-P", sheet_to_csv.__file__, str(path), str(scratch), *wanted]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode:
-        exhausted = any(sign in done.stderr for sign in (b"memory alloc", b"MemoryError", b"too large"))
+        exhausted = any(
+            sign in done.stderr for sign in (b"memory alloc", b"MemoryError", b"too large", b"limit exceeded")
+        )
         raise too_large if exhausted else damaged
     sheet, sheets = json.loads(done.stdout)
     if sheet is None and wanted:
         raise BasisfitError(f"{origin} has no --sheet {shown(wanted[0])}. {suggestion(wanted[0], sheets)}")
-    source = open_text(scratch, origin, replace(options, encoding="utf_8", separator=",", decimal=None))
+    decimal = "." if options.decimal == "." else None  # the sheet's own numbers always come with points
+    source = open_text(scratch, origin, replace(options, encoding="utf_8", separator=",", decimal=decimal))
+    for field in source.fields.values():
+        if field.survey:
+            field.survey.point_is_certain = True
     if len(sheets) > 1 and not wanted:
         source.notes.append(
             f"Read {shown(sheet)} of the {len(sheets)} sheets in {origin}; --sheet picks another."
