@@ -144,7 +144,7 @@ def _find_header(rows: Sequence[Record], width: int) -> int:
     fitting = [i for i, row in enumerate(rows) if len(row.cells) >= width - 1 and not any(row.cells[width:])]
     full = [i for i, row in enumerate(rows) if len(row.cells) == width]
     late = [rows[i].cells for i in full[len(full) // 2 :][-5:]]
-    numeric = [j for j in range(width) if 2 * sum(_is_value(cells[j]) for cells in late) > len(late)]
+    numeric = [j for j in range(width) if 2 * sum(_is_value(cells[j]) for cells in late) >= len(late)]
 
     def holds_values(i: int) -> bool:
         return 2 * sum(_is_value(rows[i].cells[j]) for j in numeric) >= max(len(numeric), 1)

@@ -17,7 +17,7 @@ from basisfit.files.survey import Survey, common_kind
 
 PART_ROWS = 1_000_000
 
-_BATCH_CELLS = 1 << 22  # wide batches are made shorter
+_BATCH_CELLS = 1 << 20  # wide batches are made shorter
 _BUFFER_BYTES = 1 << 20
 
 
