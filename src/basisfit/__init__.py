@@ -1,1 +1,57 @@
-"""Nonparametric regression on orthonormal bases."""
+"""Nonparametric regression on orthonormal bases, with nothing to tune."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from basisfit.bases import (
+        Basis,
+        BSpline,
+        Cosine,
+        Hermite,
+        IntervalBasis,
+        Laguerre,
+        Legendre,
+        ScaledBasis,
+        Trigonometric,
+        register_basis,
+    )
+    from basisfit.errors import BasisfitError, StabilityWarning
+    from basisfit.estimators import BasisRegressor, ProjectionRegressor
+    from basisfit.result import Result, load
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BSpline",
+    "Basis",
+    "BasisRegressor",
+    "BasisfitError",
+    "Cosine",
+    "Hermite",
+    "IntervalBasis",
+    "Laguerre",
+    "Legendre",
+    "ProjectionRegressor",
+    "Result",
+    "ScaledBasis",
+    "StabilityWarning",
+    "Trigonometric",
+    "load",
+    "register_basis",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Public names load on first use, so that only the estimators pay for importing scikit-learn."""
+    if name in ("theory", "studies"):
+        return import_module(f"basisfit.{name}")
+    for module in ("errors", "bases", "result", "estimators") if name in __all__ else ():
+        if (found := getattr(import_module(f"basisfit.{module}"), name, None)) is not None:
+            globals()[name] = found
+            return found
+    raise AttributeError(f"module 'basisfit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

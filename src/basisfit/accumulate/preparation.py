@@ -1,0 +1,166 @@
+"""From a profile to one reader for each output."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from basisfit.accumulate.levels import Factor
+from basisfit.accumulate.passes import Layout, Response
+from basisfit.accumulate.profile import Picked, Profile
+from basisfit.accumulate.reader import Reader, Variables
+from basisfit.accumulate.screening import canonical_order, drop_values, gross_outliers, without_copies
+from basisfit.accumulate.statistics import Rows, orthonormalised
+from basisfit.arrays import Floats
+from basisfit.data.encoding import Encoding, Roles
+from basisfit.data.table import Kind
+from basisfit.errors import BasisfitError
+from basisfit.spaces.coordinate import Coordinate
+from basisfit.spaces.marginal import Marginal
+
+INTERACTING_LEVELS = 40  # a category with more levels has a main effect only
+_NAMED_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Prepared:
+    reader: Reader
+    unscreened: Reader | None  # with the outliers, if there are any
+    rows: int
+    notes: tuple[str, ...]
+
+
+class Preparation:
+    """What all outputs share: the sample, the encoding and the variables."""
+
+    def __init__(self, profile: Profile, roles: Roles, kinds: dict[str, Kind]) -> None:
+        self.profile, self.picked = profile, profile.picked()
+        self.batch = self.picked.batch()
+        self.encoding = profile.encoding(roles.inputs, kinds, self.batch)
+        group = None if roles.group is None else profile.encoding([roles.group], kinds, self.batch).inputs[0]
+        self.layout = Layout(self.encoding, group, roles.weight, profile.weight / profile.rows)
+        self.x, self.weights = self.layout.read(self.batch)
+        self.variables, self.notes = _variables(self.x, self.encoding, profile.rows == len(self.batch))
+
+    def factors(self, every_category: bool) -> tuple[Factor, ...]:
+        """The categories that get one effect per level outside the dense space, and the group."""
+        factors = [
+            Factor(column, found.level_count)
+            for column, found in enumerate(self.encoding.inputs)
+            if found.level_count > (1 if every_category else INTERACTING_LEVELS)
+        ]
+        group = self.layout.group
+        return (
+            *factors,
+            *([] if group is None else [Factor(len(self.x) - 1, group.level_count, group=True)]),
+        )
+
+    def prepare(self, name: str, place: int, screen: bool, centred: bool) -> Prepared:
+        """The reader of output number `place`. With `screen`, copies and gross outliers are set aside."""
+        count = self.profile.rows - self.profile.ranges[name].missing
+        rows, used = Response(name).usable(self.batch, self.x, self.weights)
+        if not len(rows):
+            raise BasisfitError(f"column {name!r} has too few values to fit: choose another response")
+        complete, copies, notes = count == len(rows), 1.0, []
+        sources = np.flatnonzero(used)
+        if screen:
+            kept, copies = without_copies(rows, count)
+            if len(kept) < len(rows) or copies > 1.2:
+                notes.append(
+                    f"about {count - round(count * len(kept) / len(rows) / copies):,} rows are copies of others, and count once"
+                )
+                rows, sources = rows[kept], sources[kept]
+        order = canonical_order(rows)
+        rows, sources = rows[order], sources[order]
+        outliers, places = (
+            self._outliers(name, place, rows, sources, complete) if screen else (np.empty(0), [])
+        )
+        if places:
+            more = f" and {len(places) - _NAMED_ROWS} more" if len(places) > _NAMED_ROWS else ""
+            notes.append(
+                f"{name} is far from that of all nearby rows in {', '.join(places[:_NAMED_ROWS])}{more}"
+            )
+        clean = drop_values(outliers, rows).y if places else rows.y
+        centre = float(clean.mean() if clean.min() < clean.max() else clean[0]) if centred else 0.0
+        size = (
+            float(np.abs(clean - centre).max()) or abs(centre) or 1.0
+        )  # first, so that squares cannot overflow
+        scale = size * (float(np.sqrt(np.mean(((clean - centre) / size) ** 2))) or 1.0)
+        rows = replace(rows, y=(rows.y - centre) * (1 / scale))
+        reader = Reader(
+            rows,
+            len(rows) if complete else count,
+            self.variables,
+            Response(name, centre, scale),
+            complete,
+            copies=copies,
+        )
+        if not places:
+            return Prepared(reader, None, count, tuple(notes))
+        return Prepared(
+            reader.then(partial(drop_values, (outliers - centre) * (1 / scale))), reader, count, tuple(notes)
+        )
+
+    def _outliers(
+        self, name: str, place: int, rows: Rows, sources: np.ndarray, complete: bool
+    ) -> tuple[Floats, list[str]]:
+        """Their y and where they are. Rows at the extremes of y are examined even if the sample lacks them."""
+        picks = [self.picked] * len(rows)
+        if not complete:
+            ends = Picked.lowest(self.profile.extremes[2 * place : 2 * place + 2], 10**6)
+            batch = ends.batch()
+            further, used = Response(name).usable(batch, *self.layout.read(batch))
+            fresh = ~np.isin(further.y, rows.y)
+            further, sources = further[fresh], np.append(sources, np.flatnonzero(used)[fresh])
+            picks += [ends] * len(further)
+            rows = Rows(
+                np.hstack([rows.x, further.x]),
+                np.append(rows.y, further.y),
+                np.append(rows.weights, further.weights),
+            )
+        found = gross_outliers(rows, self.encoding)
+        # Outliers are dropped by value, so a value that sound rows share is not one.
+        found = [
+            row
+            for row in found
+            if np.count_nonzero(rows.y == rows.y[row]) <= 2 * np.count_nonzero(rows.y[found] == rows.y[row])
+        ]
+        found.sort(key=lambda row: picks[row].numbers[sources[row]])
+        return rows.y[found], [picks[row].place(sources[row]) for row in found]
+
+
+def _variables(x: Floats, encoding: Encoding, complete: bool) -> tuple[Variables, list[str]]:
+    inputs, notes = encoding.inputs, []
+    numeric = [j for j, column in enumerate(inputs) if column.kind != "label"]
+    marginals = {j: Marginal(Coordinate((j,)), x, (inputs[j].low, inputs[j].high)) for j in numeric}
+    constant = [j for j, column in enumerate(inputs) if column.level_count <= 1 and column.low == column.high]
+    notes += [f"{inputs[j].name} is constant, and was not used" for j in constant if not inputs[j].gaps]
+    smooth = [j for j in numeric if j not in constant]
+    if len(smooth) > 1 and x.shape[1] > len(smooth) + 2:
+        z = np.array([marginals[j].linear.project(x) for j in smooth])
+        z -= z.mean(axis=1, keepdims=True)
+        z /= np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-300)
+        correlations = z @ z.T
+        independent = orthonormalised(correlations).diagonal() > 0
+        for place, column in [
+            (place, smooth[place]) for place in np.flatnonzero(~independent & z.any(axis=1))
+        ]:
+            twins = np.flatnonzero(np.abs(correlations[place, :place]) > 1 - 1e-13)
+            if len(twins):
+                notes.append(
+                    f"{inputs[column].name} is redundant: it duplicates {inputs[[j for j in numeric if j not in constant][twins[0]]].name}, and was not used"
+                )
+                smooth.remove(column)
+            else:
+                notes.append(
+                    f"{inputs[column].name} is redundant: it is a linear combination of earlier inputs"
+                )
+    flags = tuple(j for j in range(len(inputs), len(encoding.sources)) if np.ptp(x[j]) or not complete)
+    categories = {
+        j: c.level_count
+        for j, c in enumerate(inputs)
+        if 1 < c.level_count <= INTERACTING_LEVELS and c.kind == "label"
+    }
+    names = [inputs[source].name for source in encoding.sources]
+    dates = tuple(j for j in smooth if inputs[j].kind == "date")
+    return Variables(names, encoding.sources, marginals, tuple(smooth), dates, flags, categories), notes

@@ -1,0 +1,136 @@
+"""What an estimator sees of the data: a sample, and the statistics of any space over all rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from basisfit.accumulate.levels import Factor, LevelSums
+from basisfit.accumulate.moments import Grid, Moments
+from basisfit.accumulate.passes import Job, Request, Response, Step, finish, plus
+from basisfit.accumulate.serial import Serial
+from basisfit.accumulate.statistics import Rows, Statistics, accumulate
+from basisfit.arrays import Floats
+from basisfit.spaces.block import Block, total
+from basisfit.spaces.marginal import Marginal
+from basisfit.spaces.space import Space
+
+NO_TERMS = Space((), np.zeros((0, 0), int))
+
+
+@dataclass(frozen=True)
+class Variables:
+    """The columns of the encoded matrix, by the way they enter a fit. Constants and copies are in none."""
+
+    names: Sequence[str]
+    sources: Sequence[int]  # the input behind each column
+    marginals: dict[int, Marginal]  # every number and date, used or not
+    smooth: tuple[int, ...]
+    dates: tuple[int, ...]  # those of `smooth` that hold dates
+    flags: tuple[int, ...]  # 1 where an input is missing
+    categories: dict[int, int]  # column: levels, where they are few enough to interact
+
+    @property
+    def used(self) -> tuple[int, ...]:
+        return (*self.smooth, *self.flags, *self.categories)
+
+    def none(self) -> "Variables":
+        return replace(self, smooth=(), dates=(), flags=(), categories={})
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The rows of one output. If they are `complete`, the sample holds them all and no job asks for a pass."""
+
+    sample: Rows
+    count: int
+    variables: Variables
+    response: Response
+    complete: bool
+    factors: tuple[Factor, ...] = ()
+    serial: Serial | None = None  # needs a complete sample, and no factors
+    copies: float = 1.0  # how many rows carry the information of one
+    moments: Moments | None = field(default=None, repr=False)
+
+    @property
+    def effective_count(self) -> float:
+        return self.count / self.copies
+
+    def sampled(self, limit: int) -> "Reader":
+        """A complete reader of at most `limit` rows."""
+        if self.complete and self.count <= limit:
+            return self
+        return self.only(self.sample.thinned(limit))
+
+    def only(self, rows: Rows) -> "Reader":
+        return replace(self, sample=rows, count=len(rows), complete=True, copies=1.0, moments=None)
+
+    def then(self, step: Step) -> "Reader":
+        """The reader whose rows have all gone through one more step."""
+        sample = step(self.sample)
+        count = len(sample) if self.complete else self.count
+        return replace(self, sample=sample, count=count, response=self.response.then(step), moments=None)
+
+    def minus(self, blocks: Sequence[Block]) -> "Reader":
+        """The reader of the residuals."""
+        return self.then(partial(_subtract, tuple(blocks)))
+
+    def tally(self, tallies: Sequence[Any]) -> Job[list[Any]]:
+        if self.complete:
+            return [tally(self.sample, None) for tally in tallies]
+        return (yield Request(self.response, tallies))
+
+    def gridded(self, grid: Grid) -> Job["Reader"]:
+        """The reader that answers from one pass of local moments wherever they suffice."""
+        if self.complete or self.factors:
+            return self
+        return replace(self, moments=(yield from self.tally([grid.add]))[0])
+
+    def quadrature(self) -> tuple[Floats, Floats, Floats, float]:
+        """Points along one input with their weights for 1 and for y, and the sum of y² that they stand for."""
+        if self.moments is not None:
+            return self.moments.quadrature()
+        rows, share = self.sample, self.count / len(self.sample)
+        weighted = share * rows.weights * rows.y
+        return rows.x, share * rows.weights, weighted, float(weighted @ rows.y)
+
+    def statistics(self, spaces: Sequence[Space], tolerance: float = 1e-6) -> Job[list[Statistics]]:
+        """With the level effects and serial correlation allowed for. `tolerance` is the grid's to meet."""
+        if self.serial is not None:
+            return [self.serial.statistics(space, self.sample) for space in spaces]
+        found = [self.moments.statistics(space, tolerance) if self.moments else None for space in spaces]
+        if wanted := [i for i, sums in enumerate(found) if sums is None]:
+            totals = yield from self.tally([partial(_add_rows, spaces[i], self.factors) for i in wanted])
+            for i, sums in zip(wanted, totals, strict=True):
+                found[i] = sums.absorbed(self.factors) if self.factors else sums
+        return [sums.discounted(self.copies) for sums in found if sums is not None]
+
+    def level_sums(self) -> Job[LevelSums]:
+        sums: LevelSums = (yield from self.tally([partial(_add_rows, NO_TERMS, self.factors)]))[0]
+        return sums
+
+    def residuals(self, blocks: Sequence[Block]) -> Rows:
+        """The sample's residuals, less the level effects that the sample shows."""
+        rows = _subtract(blocks, self.sample)
+        if not self.factors:
+            return rows
+        effects = finish(self.only(rows).level_sums()).effects(self.factors)
+        found = sum(
+            values[rows.x[f.column].astype(int)] for f, (values, _) in zip(self.factors, effects, strict=True)
+        )
+        return replace(rows, y=rows.y - found)
+
+    def scores(self, residuals: Rows) -> Floats:
+        """The rows' precision matrix times their residuals."""
+        return self.serial.scores(residuals) if self.serial else residuals.weights * residuals.y
+
+
+def _subtract(blocks: Sequence[Block], rows: Rows) -> Rows:
+    return replace(rows, y=rows.y - total(blocks, rows.x))
+
+
+def _add_rows(space: Space, factors: tuple[Factor, ...], rows: Rows, so_far: Any) -> Any:
+    plain = accumulate(space, rows)
+    return plus(so_far, LevelSums.of(space, rows, plain, factors) if factors else plain)

@@ -1,0 +1,102 @@
+"""The sums that a fit on a space needs from the rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from basisfit import kernels
+from basisfit.arrays import Flags, Floats, Integers, packed
+from basisfit.bases import Spline
+from basisfit.spaces.space import Space
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Encoded inputs (columns, n), one standardised output, and weights whose mean is about 1."""
+
+    x: Floats
+    y: Floats
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, chosen: slice | Integers | Flags) -> "Rows":
+        return Rows(np.ascontiguousarray(self.x[:, chosen]), self.y[chosen], self.weights[chosen])
+
+    def thinned(self, count: int) -> "Rows":
+        """At most `count` rows, evenly spread over the present order."""
+        return self if len(self) <= count else self[np.linspace(0, len(self) - 1, count).round().astype(int)]
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """ΦᵀWΦ, ΦᵀWy and yᵀWy over `count` rows."""
+
+    count: float
+    gram: Floats
+    cross: Floats
+    squares: float
+
+    def __post_init__(self) -> None:
+        if self.cross.ndim != 1 or self.gram.shape != self.cross.shape * 2:
+            raise ValueError("the sums do not match each other in size")
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return Statistics(
+            self.count + other.count,
+            self.gram + other.gram,
+            self.cross + other.cross,
+            self.squares + other.squares,
+        )
+
+    def discounted(self, copies: float) -> "Statistics":
+        """The statistics of a table in which every `copies` rows carry the information of one."""
+        if copies == 1:
+            return self
+        return Statistics(self.count / copies, self.gram / copies, self.cross / copies, self.squares / copies)
+
+    def mixed(self, matrix: Floats) -> "Statistics":
+        """The statistics of the functions that the rows of `matrix` combine."""
+        return replace(self, gram=matrix @ self.gram @ matrix.T, cross=matrix @ self.cross)
+
+    def of_terms(self, chosen: Integers) -> "Statistics":
+        return replace(self, gram=self.gram[chosen][:, chosen], cross=self.cross[chosen])
+
+
+def orthonormalised(gram: Floats) -> Floats:
+    """Rows that combine the terms into orthonormal ones, in order. A term that adds nothing has a zero row."""
+    inverse = np.zeros(gram.shape)
+    kernels.orthonormalise(packed(gram), 1e-13, inverse)
+    return inverse
+
+
+def accumulate(space: Space, rows: Rows) -> Statistics:
+    """Straight from the rows, a run at a time."""
+    weighted = rows.weights * rows.y
+    if (sums := spline_sums(space, rows.x, rows.weights, weighted)) is not None:
+        return Statistics(len(rows), *sums, float(weighted @ rows.y))
+    roots = np.sqrt(rows.weights)
+    scaled = roots * rows.y
+    gram, cross = np.zeros((len(space), len(space))), np.zeros(len(space))
+    for run, design in space.designs(rows.x, roots):
+        gram += design @ design.T
+        cross += design @ scaled[run]
+    return Statistics(len(rows), gram, cross, float(scaled @ scaled))
+
+
+def spline_sums(space: Space, x: Floats, weights: Floats, weighted: Floats) -> tuple[Floats, Floats] | None:
+    """The banded Gram matrix and the cross sums, if the space is all the B-splines of one axis."""
+    if len(space.axes) != 1 or not isinstance(spline := space.axes[0].basis, Spline):
+        return None
+    axis, size = space.axes[0], spline.size
+    if axis.mixing is not None or not np.array_equal(space.terms[:, 0], np.arange(1, size + 1)):
+        return None
+    first, values = spline.local(axis.coordinate(x))
+    cells = np.arange(len(spline.cells))
+    gram, cross = np.zeros((size, size)), np.zeros(size)
+    for j, row in enumerate(values):
+        cross[cells + j] += np.bincount(first, row * weighted, len(cells))
+        for k in range(j + 1):
+            gram[cells + j, cells + k] += np.bincount(first, row * weights * values[k], len(cells))
+    return gram + np.tril(gram, -1).T, cross

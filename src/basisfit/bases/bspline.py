@@ -1,0 +1,127 @@
+"""B-splines: spaces that are not built from an orthonormal basis."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from basisfit import kernels
+from basisfit.arrays import Floats, Integers, packed
+from basisfit.bases.base import Basis, IntervalBasis, register_basis
+from basisfit.bases.cells import Cells
+from basisfit.errors import BasisfitError
+from basisfit.limits import MAX_TERMS
+
+MAX_DEGREE = 9
+
+
+@register_basis
+@dataclass(frozen=True, eq=False)
+class Spline(Basis):
+    """The len(knots) + degree − 1 B-splines on increasing knots. The end pieces extend outward."""
+
+    name = "spline"
+    orthonormal = False
+    nested = False
+
+    knots: Floats
+    degree: int = 3
+
+    def __post_init__(self) -> None:
+        usable = self.knots.ndim == 1 and 2 <= len(self.knots) <= MAX_TERMS and 0 <= self.degree <= MAX_DEGREE
+        if not usable or not (self.knots[1:] > self.knots[:-1]).all():
+            raise BasisfitError(f"a spline needs increasing knots and a degree from 0 to {MAX_DEGREE}")
+
+    @property
+    def size(self) -> int:
+        return len(self.knots) + self.degree - 1
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.knots)
+
+    @cached_property
+    def _pieces(self) -> Floats:
+        """[cell, j, k]: the coefficient of localᵏ in function cell + j, by the Cox–de Boor recursion."""
+        degree, count = self.degree, len(self.knots) - 1
+        padded = self.knots[np.clip(np.arange(-degree, count + degree + 1), 0, count)]
+        half = np.diff(self.knots)[:, None] / 2
+        pieces = np.zeros((count, 1, degree + 1))
+        pieces[:, 0, 0] = 1
+        for level in range(1, degree + 1):
+            first = np.arange(count)[:, None] + np.arange(level) + degree - level + 1
+            low, width = padded[first], padded[first + level] - padded[first]
+            rising = pieces * ((self.knots[:-1, None] - low + half) / width)[..., None]
+            rising[..., 1:] += pieces[..., :-1] * (half / width)[..., None]
+            higher = np.zeros((count, level + 1, degree + 1))
+            higher[:, :-1] = pieces - rising
+            higher[:, 1:] += rising
+            pieces = higher
+        return pieces
+
+    def _differentiated(self, order: int) -> Floats:
+        pieces = self._pieces
+        for _ in range(order):
+            slopes = np.roll(pieces * np.arange(self.degree + 1), -1, axis=2)
+            pieces = slopes * (2 / np.diff(self.knots))[:, None, None]
+        return pieces
+
+    def local(self, t: Floats, order: int = 0) -> tuple[Integers, Floats]:
+        """The first function that is non-zero at each t, and the (degree + 1, len(t)) values from it on."""
+        cell, position = self.cells.locate(t)
+        return cell, _polynomials(cell, position, self._differentiated(order).transpose(1, 0, 2))
+
+    def evaluate(self, t: Floats, size: int, order: int) -> Floats:
+        first, local = self.local(t, order)
+        values = np.zeros((self.size, len(t)))
+        values[first + np.arange(self.degree + 1)[:, None], np.arange(len(t))] = local
+        return values
+
+    def combine(self, t: Floats, coefficients: Floats, order: int) -> Floats:
+        windows = coefficients.T[np.arange(len(self.cells))[:, None] + np.arange(self.degree + 1)]
+        pieces = windows.transpose(0, 2, 1) @ self._differentiated(order)
+        return _polynomials(*self.cells.locate(t), pieces.transpose(1, 0, 2))
+
+    def extent(self, size: int) -> tuple[float, float]:
+        return float(self.knots[0]), float(self.knots[-1])
+
+    def breaks(self, size: int) -> Floats:
+        return self.knots
+
+
+def _polynomials(cell: Integers, position: Floats, pieces: Floats) -> Floats:
+    values = np.empty((len(pieces), len(cell)))
+    kernels.piecewise(cell, position, packed(pieces), values)
+    return values
+
+
+@register_basis
+@dataclass(frozen=True)
+class BSpline(IntervalBasis):
+    """B-splines on equally spaced knots over [low, high]. Sizes up to `degree` use a lower degree."""
+
+    name = "bspline"
+    window = (0.0, 1.0)
+    orthonormal = False
+    nested = False
+
+    degree: int = 3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _even_spline(1 + MAX_DEGREE + max(self.degree, 0), self.degree)  # checks the degree
+
+    def evaluate(self, t: Floats, size: int, order: int) -> Floats:
+        return _even_spline(size, self.degree).evaluate(t, size, order)
+
+    def combine(self, t: Floats, coefficients: Floats, order: int) -> Floats:
+        return _even_spline(coefficients.shape[1], self.degree).combine(t, coefficients, order)
+
+    def breaks(self, size: int) -> Floats:
+        return _even_spline(size, self.degree).knots
+
+
+@lru_cache(maxsize=128)
+def _even_spline(size: int, degree: int) -> Spline:
+    degree = min(degree, size - 1)
+    return Spline(np.linspace(0, 1, min(size - degree, MAX_TERMS) + 1), degree)

@@ -1,0 +1,24 @@
+"""The levels of a category."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from basisfit.arrays import Floats
+from basisfit.bases.base import Basis, register_basis
+
+
+@register_basis
+@dataclass(frozen=True)
+class Indicators(Basis):
+    """φₖ is 1 at the code k. All vanish at −1, the code of a label that was not seen in training."""
+
+    name = "indicators"
+    orthonormal = False
+
+    def evaluate(self, t: Floats, size: int, order: int) -> Floats:
+        return self.combine(t, np.eye(size), order)
+
+    def combine(self, t: Floats, coefficients: Floats, order: int) -> Floats:
+        known = (t >= 0) & (t < coefficients.shape[1]) & (order == 0)
+        return np.where(known, coefficients[:, np.where(known, t, 0).astype(np.intp)], 0.0)

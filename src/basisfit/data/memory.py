@@ -1,0 +1,164 @@
+"""Tables held in memory: arrays, and pandas, polars and Arrow frames."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from basisfit.data.columns import column_of, from_distinct, kind_of, take
+from basisfit.data.encoding import Roles
+from basisfit.data.table import BATCH_ROWS, Batch, Column, Kind, Part
+from basisfit.errors import BasisfitError
+
+
+@dataclass(frozen=True)
+class MemoryTable:
+    columns: Mapping[str, Column]
+
+    def __post_init__(self) -> None:
+        lengths = {len(column): name for name, column in self.columns.items()}
+        if len(lengths) > 1:
+            found = ", ".join(f"{name!r} has {length}" for length, name in lengths.items())
+            raise BasisfitError(f"inconsistent numbers of rows ({found}): give one value for each row")
+
+    def __len__(self) -> int:
+        return len(Batch(self.columns))
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {name: kind_of(column) for name, column in self.columns.items()}
+
+    def parts(self, names: Sequence[str]) -> list[Part]:
+        # The cut depends on the table alone, so sums do not change with the number of threads.
+        count = 1 if len(self) <= 40_000 else 2 * -(-len(self) // (8 * BATCH_ROWS))
+        ends = np.linspace(0, len(self), count + 1).astype(int).tolist()
+        return [
+            partial(self._batches, names, start, stop) for start, stop in zip(ends, ends[1:], strict=False)
+        ]
+
+    def _batches(self, names: Sequence[str], start: int, stop: int) -> Iterator[Batch]:
+        step = max(4096, min(BATCH_ROWS // 2, 8 * BATCH_ROWS // len(names)))
+        for first in range(start, stop, step):
+            rows = slice(first, min(first + step, stop))
+            yield Batch({name: take(self.columns[name], rows) for name in names}, first_row=first)
+
+
+def has_names(data: Any) -> bool:
+    """Whether this is a frame or a mapping, whose columns go by name."""
+    return isinstance(data, Mapping) or hasattr(data, "columns")
+
+
+def is_series(data: Any) -> bool:
+    return type(data).__name__ in ("Series", "ChunkedArray")
+
+
+def column_names(data: Any) -> list[str]:
+    """The names of a frame's or a mapping's columns."""
+    names = [
+        str(name)
+        for name in (data if isinstance(data, Mapping) else getattr(data, "column_names", data.columns))
+    ]
+    if len(set(names)) < len(names):
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise BasisfitError(f"more than one column is named {repeated!r}: rename or drop one")
+    return names
+
+
+def columns_of(data: Any, stem: str = "x", kinds: Mapping[str, Kind] | None = None) -> dict[str, Column]:
+    """The columns of a frame, mapping, series or array. Those with no name are `stem`, or stem0, stem1, ...
+
+    With `kinds`, just those columns: picked by name where there are names, and otherwise by position.
+    """
+    if has_names(data):
+        names = column_names(data)
+        series = dict(
+            zip(names, data.values() if isinstance(data, Mapping) else _frame_series(data), strict=True)
+        )
+        if absent := [name for name in kinds or () if name not in series]:
+            raise BasisfitError(f"the model needs the columns {absent}, which are not among {names[:30]}")
+    elif is_series(data) and len(kinds or "1") == 1:
+        own = getattr(data, "name", None)
+        series = {next(iter(kinds)) if kinds else stem if own in (None, "") else str(own): data}
+    else:
+        array = np.asarray(data)
+        if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
+            array = np.asarray(data, dtype=object)  # keeps the numbers that stand beside text
+        if array.ndim not in (1, 2):
+            raise BasisfitError(f"expected one or two dimensions for {stem}, not the shape {array.shape}")
+        table = array[:, None] if array.ndim == 1 else array
+        names = list(kinds or ([stem] if array.ndim == 1 else [f"{stem}{j}" for j in range(table.shape[1])]))
+        _check_count(table.shape[1], names)
+        series = dict(zip(names, table.T, strict=True))
+    return {name: _column(series[name], name, kinds[name] if kinds else None) for name in kinds or series}
+
+
+def _frame_series(frame: Any) -> list[Any]:
+    import narwhals
+
+    wrapped = narwhals.from_native(frame)
+    eager = wrapped.collect() if isinstance(wrapped, narwhals.LazyFrame) else wrapped
+    return [series.to_native() for series in eager.iter_columns()]
+
+
+def _column(values: Any, name: str, kind: Kind | None) -> Column:
+    if not is_series(values):
+        return column_of(np.asarray(values), name, kind)
+    import narwhals as nw
+
+    series = nw.from_native(values, series_only=True)
+    dtype = series.dtype
+    if dtype in (nw.String, nw.Categorical, nw.Enum, nw.Boolean):
+        if hasattr(values, "factorize"):  # pandas columns of text may hold other objects too
+            codes, distinct = values.factorize()
+        else:
+            text = series.cast(nw.Int8 if dtype == nw.Boolean else nw.String)
+            distinct = text.drop_nulls().unique()
+            places = list(range(len(distinct)))
+            mapped = (
+                text.replace_strict(distinct.to_list(), places, return_dtype=nw.Int64) if places else text
+            )
+            codes = mapped.cast(nw.Int64).fill_null(-1).to_numpy()
+            distinct = [bool(value) for value in distinct] if dtype == nw.Boolean else distinct.to_list()
+        return from_distinct(codes, list(distinct), name, kind or (None if dtype == nw.String else "label"))
+    if dtype.is_numeric() and (dtype == nw.Decimal or series.null_count()):
+        series = series.cast(nw.Float64)
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    return column_of(series.to_numpy(), name, kind)
+
+
+def positional(data: Any, names: Iterable[str]) -> dict[str, Any]:
+    """The columns of a frame or a mapping under other names, in order."""
+    series, names = list(data.values()) if isinstance(data, Mapping) else _frame_series(data), list(names)
+    _check_count(len(series), names)
+    return dict(zip(names, series, strict=True))
+
+
+def _check_count(count: int, names: list[str]) -> None:
+    if count != len(names):
+        raise BasisfitError(
+            f"X has {count} features, but basisfit is expecting {len(names)} features as input. "
+            f"Reshape your data to one column for each of {names[:30]}"
+        )
+
+
+def table_of(X: Any, y: Any, weights: Any = None, groups: Any = None) -> tuple[MemoryTable, Roles]:
+    """One table from the separate arguments of `fit`. A name that is taken gets a suffix."""
+    columns = columns_of(X)
+    inputs = tuple(columns)
+
+    def add(found: dict[str, Column]) -> tuple[str, ...]:
+        names = []
+        for name, column in found.items():
+            while name in columns:
+                name += "_"
+            columns[name] = column
+            names.append(name)
+        return tuple(names)
+
+    outputs = add(columns_of(y, "y"))
+    weight = None if weights is None else add(columns_of(weights, kinds={"sample_weight": "number"}))[0]
+    group = None if groups is None else add(columns_of(groups, kinds={"groups": "label"}))[0]
+    return MemoryTable(columns), Roles(inputs, outputs, weight, group)

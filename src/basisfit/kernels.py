@@ -1,0 +1,170 @@
+"""Every compiled loop. Each is serial, releases the GIL and writes into arrays that its caller owns."""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+import numpy as np
+
+from basisfit.arrays import Floats, Integers
+
+Kernel = TypeVar("Kernel", bound=Callable[..., None])
+
+MOMENTS = 8  # powers 0 to 7: exact for products of cubic splines, and one vector register wide
+
+
+def _compiled(function: Kernel) -> Kernel:
+    jit = numba.njit(nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
+    kernel = jit(function)
+    try:  # noqa: SIM105
+        kernel.enable_caching()
+    except RuntimeError:  # no writable cache folder: compile in each process
+        pass
+    return cast(Kernel, kernel)
+
+
+@_compiled
+def recurrence(t: Floats, log_scale: Floats, steps: Floats, work: Floats, out: Floats) -> None:
+    """out[k+1] = (a t + b) out[k] − c out[k−1] for (a, b, c) = steps[k], from out[0] = exp(log_scale).
+
+    The scale is held apart from the recurrence, so a first value that underflows loses nothing.
+    `work` is (3, n); it and `log_scale` are overwritten.
+    """
+    previous, current, scale = work[0], work[1], work[2]
+    far = False
+    for i in range(len(t)):
+        previous[i], current[i] = 0.0, 1.0
+        scale[i] = math.exp(log_scale[i]) if log_scale[i] != 0.0 else 1.0
+        far |= log_scale[i] < -200.0
+    for k in range(len(out)):
+        a, b, c = steps[k, 0], steps[k, 1], steps[k, 2]
+        row = out[k]
+        for i in range(len(t)):
+            value = current[i]
+            row[i] = value * scale[i]
+            current[i] = (a * t[i] + b) * value - c * previous[i]
+            previous[i] = value
+        if far:
+            for i in range(len(t)):
+                size = abs(current[i])
+                if size > 1e30:
+                    current[i] /= size
+                    previous[i] /= size
+                    log_scale[i] += math.log(size)
+                    scale[i] = math.exp(log_scale[i])
+
+
+@_compiled
+def locate(
+    x: Floats, edges: Floats, guesses: Integers, centre: float, spread: float, cell: Integers, local: Floats
+) -> None:
+    """The cell of each x, and its position there from −1 to 1. The end cells extend outward.
+
+    `guesses` holds the first cell of equal bins in z/(spread + |z|), z = x − centre.
+    """
+    half = 0.5 * (len(guesses) - 1)
+    last = len(edges) - 2
+    for i in range(len(x)):
+        z = x[i] - centre
+        position = half + half * z / (spread + abs(z))
+        local[i] = position if position > 0.0 else 0.0
+    for i in range(len(x)):
+        value = x[i]
+        j = guesses[np.uint32(local[i])]
+        j += (j < last) & (value >= edges[np.uint32(j + 1)])
+        while j < last and value >= edges[np.uint32(j + 1)]:
+            j += 1
+        low, high = edges[np.uint32(j)], edges[np.uint32(j + 1)]
+        cell[i] = j
+        local[i] = 2.0 * (value - low) / (high - low) - 1.0
+
+
+@_compiled
+def piecewise(cell: Integers, local: Floats, pieces: Floats, out: Floats) -> None:
+    """out[f, i] = Σₖ pieces[f, cell[i], k] local[i]ᵏ."""
+    top = pieces.shape[2] - 1
+    for f in range(len(pieces)):
+        table, row = pieces[f], out[f]
+        if top == 3:  # unrolled, cubics run three times as fast
+            for i in range(len(cell)):
+                j, t = np.uint32(cell[i]), local[i]
+                row[i] = table[j, 0] + t * (table[j, 1] + t * (table[j, 2] + t * table[j, 3]))
+            continue
+        for i in range(len(cell)):
+            value = 0.0
+            for k in range(top, -1, -1):
+                value = value * local[i] + table[cell[i], k]
+            row[i] = value
+
+
+@_compiled
+def products(table: Floats, start: int, factors: Integers, scale: Floats, out: Floats) -> None:
+    """out[d] = scale · Π table[factors[d]] from column `start` on. Row 0 is all ones, and pads the factors."""
+    weights = scale[start:]
+    for d in range(len(factors)):
+        row, first, second = out[d], table[factors[d, 0], start:], table[factors[d, 1], start:]
+        for i in range(len(row)):
+            row[i] = weights[i] * first[i] * second[i]
+        for f in range(2, factors.shape[1]):
+            if factors[d, f] > 0:
+                further = table[factors[d, f], start:]
+                for i in range(len(row)):
+                    row[i] *= further[i]
+
+
+@_compiled
+def line_moments(cell: Integers, local: Floats, y: Floats, weights: Floats, out: Floats) -> None:
+    """Add w tᵏ to out[cell, k] and w y tᵏ to out[cell, MOMENTS + k]."""
+    for i in range(len(cell)):
+        sums, t, w, value = out[np.uint32(cell[i])], local[i], weights[i], y[i]
+        for k in range(MOMENTS):
+            sums[k] += w
+            sums[MOMENTS + k] += w * value
+            w *= t
+
+
+@_compiled
+def plane_moments(cell: Integers, u: Floats, v: Floats, y: Floats, weights: Floats, out: Floats) -> None:
+    """As `line_moments` for uʲvᵏ; `out` is (cells, 2, MOMENTS²)."""
+    powers = np.empty(MOMENTS * MOMENTS)
+    for i in range(len(cell)):
+        power = weights[i]
+        for k in range(MOMENTS):
+            powers[k] = power
+            power *= v[i]
+        t = power = u[i]
+        for j in range(1, MOMENTS):
+            for k in range(MOMENTS):
+                powers[j * MOMENTS + k] = power * powers[k]
+            power *= t
+        plain, weighted, value = out[cell[i], 0], out[cell[i], 1], y[i]
+        for k in range(len(powers)):
+            plain[k] += powers[k]
+        for k in range(len(powers)):
+            weighted[k] += value * powers[k]
+
+
+@_compiled
+def orthonormalise(gram: Floats, tolerance: float, out: Floats) -> None:
+    """The inverse of the lower Cholesky factor: row j combines terms up to j into an orthonormal one.
+
+    A term that earlier ones span, up to the rounding that their combination incurs, keeps a row of zeros.
+    `out` must start as zeros.
+    """
+    for j in range(len(gram)):
+        row, column = out[j], gram[j]
+        remainder = column[j]
+        for k in range(j):
+            earlier, inner = out[k], 0.0
+            for i in range(k + 1):
+                inner += earlier[i] * column[i]
+            for i in range(k + 1):
+                row[i] -= inner * earlier[i]
+            remainder -= inner * inner
+        row[j], size = 1.0, 0.0
+        for i in range(j + 1):
+            size += row[i] * row[i] * gram[i, i]
+        scale = 1.0 / math.sqrt(remainder) if remainder > tolerance * size + 1e-200 else 0.0
+        for i in range(j + 1):
+            row[i] *= scale

@@ -1,0 +1,1 @@
+"""Coordinate maps, index sets, and the space that turns rows into a design matrix."""

@@ -1,0 +1,62 @@
+"""Sets of multi-indices, one row each. Level 0 on an axis is its simplest function."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from basisfit.arrays import Floats, Integers
+
+Cost = Callable[[Integers], Floats]
+
+
+def box(sizes: Sequence[int]) -> Integers:
+    """Every index below `sizes`, the last axis running fastest."""
+    strides = np.cumprod([1, *sizes[:0:-1]])[::-1]
+    return np.arange(np.prod(sizes))[:, None] // strides % np.array(sizes)
+
+
+def total_degree(indices: Integers) -> Floats:
+    return np.asarray(indices.sum(axis=1), dtype=float)
+
+
+def hyperbolic_cross(indices: Integers) -> Floats:
+    return np.asarray(np.prod(indices + 1.0, axis=1))
+
+
+def limited_order(order: int) -> Cost:
+    """Total degree among the indices that involve at most `order` axes. Order 1 is additive."""
+    return lambda indices: np.where(np.count_nonzero(indices, axis=1) <= order, total_degree(indices), np.inf)
+
+
+def without(indices: Integers, known: Integers) -> Integers:
+    """The distinct rows of `indices` that are not in `known`, in order of appearance."""
+    seen = dict.fromkeys(map(bytes, known.astype(np.int16)), -1)
+    for position, row in enumerate(map(bytes, indices.astype(np.int16))):
+        seen.setdefault(row, position)
+    return indices[[position for position in seen.values() if position >= 0]]
+
+
+def neighbours(indices: Integers, highest: Integers, steps: Sequence[int] = (1,)) -> Integers:
+    """The other indices that lie some `steps` up one axis, and no higher than `highest`."""
+    moves = np.concatenate([step * np.eye(len(highest), dtype=np.int16) for step in steps])
+    moved = (indices.astype(np.int16)[:, None] + moves).reshape(-1, len(highest))
+    return without(moved[(moved <= highest).all(axis=1)], indices)
+
+
+def cheapest(cost: Cost, highest: Integers, budget: int) -> tuple[Integers, Integers]:
+    """Indices in whole shells of equal cost, up to `budget` of them, and the count after each shell.
+
+    The cost must rise along every axis, so that each prefix is closed downward.
+    """
+    chosen = shell = np.zeros((1, len(highest)), np.int16)
+    waiting, ends = chosen[:0], [1]
+    while True:
+        waiting = np.concatenate([waiting, without(neighbours(shell, highest), waiting)])
+        costs = cost(waiting)
+        waiting, costs = waiting[np.isfinite(costs)], costs[np.isfinite(costs)]
+        next_shell = costs == costs.min(initial=np.inf)
+        shell, waiting = waiting[next_shell], waiting[~next_shell]
+        if not len(shell) or len(chosen) + len(shell) > budget:
+            return chosen, np.array(ends)
+        chosen = np.concatenate([chosen, shell])
+        ends.append(len(chosen))

@@ -1,0 +1,135 @@
+"""How the data lie along one direction, and the coordinates and knots that suit them."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from basisfit.arrays import Floats
+from basisfit.bases import Line, Spline
+from basisfit.spaces.coordinate import Bend, Coordinate
+from basisfit.spaces.space import Axis
+
+_TAIL_SCALES = 5.0  # the margin beyond the data, in mean spacings of the most extreme values
+_FENCE = 6.0  # in interquartile ranges: what lies farther out is put on a logarithmic scale
+
+
+class Marginal:
+    """The values z of a linear coordinate, centred and scaled by their bulk so that no outlier can stretch it."""
+
+    def __init__(self, direction: Coordinate, x: Floats, ends: tuple[float, float] | None = None) -> None:
+        """`ends` are the extremes of the direction over all rows, where x is only a sample."""
+        ordered = np.sort(direction.project(x))
+        distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
+        if ends is not None:
+            distinct = np.union1d(distinct, ends)
+        self.ends = float(distinct[0]), float(distinct[-1])  # before centring and scaling
+        first, middle, third = np.interp(
+            np.array([0.25, 0.5, 0.75]) * (len(distinct) - 1), _count(distinct), distinct
+        )
+        fence = _FENCE * (third - first)
+        bulk = distinct[(distinct >= first - fence) & (distinct <= third + fence)]
+        spread = float(bulk.std()) or 1.0
+        shift = middle / direction.weights[0]
+        self.linear = replace(
+            direction,
+            centres=(float(direction.centres[0] + shift), *direction.centres[1:]),
+            weights=tuple(weight / spread for weight in direction.weights),
+        )
+        self.ordered: Floats = (ordered - middle) / spread
+        self.distinct: Floats = np.unique((distinct - middle) / spread)
+        self.bulk = float((bulk[0] - middle) / spread), float((bulk[-1] - middle) / spread)
+        self.heavy_tailed = len(bulk) < len(distinct)
+
+    @cached_property
+    def clamp(self) -> Bend:
+        """Levels off where further rows from the same design would no longer fall."""
+        width = self.bulk[1] - self.bulk[0] or 1.0
+        count = max(1, min(8, len(self.ordered) // 3))
+        low, high = float(self.distinct[0]), float(self.distinct[-1])
+
+        def margin(outermost: Floats, overhang: float) -> float:
+            tail = np.sum(np.abs(outermost[:-1] - outermost[-1])) / count
+            return float(min(max(_TAIL_SCALES * tail, 0.01 * width), max(width, overhang)))
+
+        below = margin(self.ordered[: count + 1], self.bulk[0] - low)
+        return Bend(low, high, below, margin(self.ordered[::-1][: count + 1], high - self.bulk[1]))
+
+    @cached_property
+    def clamped(self) -> Coordinate:
+        return replace(self.linear, bends=(self.clamp,))
+
+    @cached_property
+    def squeezed(self) -> Coordinate:
+        """The clamped coordinate, with heavy tails drawn in."""
+        if not self.heavy_tailed:
+            return self.clamped
+        (low, high), clamp = self.bulk, self.clamp
+        scale = 0.02 * (high - low)
+        low, high = low - clamp.below * (low == clamp.low), high + clamp.above * (high == clamp.high)
+        return replace(self.linear, bends=(clamp, Bend(low, high, scale, scale, bounded=False)))
+
+    def line(self) -> Axis:
+        return Axis(self.clamped, Line(), 1)
+
+    @cached_property
+    def _ruler(self) -> tuple[Floats, Floats, Floats]:
+        """Points z across the clamp's reach, with their shares of its length and of the distinct values.
+
+        Length counts heavy tails and wide gaps on a logarithmic scale.
+        """
+        values = self.distinct
+        ranks = np.linspace(0, 1, len(values))
+        if len(values) > 1000:
+            ends = np.arange(100)
+            thinned = np.union1d(
+                np.append(ends, -1 - ends) % len(values), np.arange(0, len(values), len(values) // 500)
+            )
+            widest = np.argmax(np.diff(values))
+            thinned = np.union1d(thinned, [widest, widest + 1])
+            values, ranks = values[thinned], ranks[thinned]
+        z = np.concatenate([self.clamp.reach[:1], values, self.clamp.reach[1:]])
+        length, (low, high) = z, self.bulk
+        gaps = np.diff(values) * (values[:-1] >= low) * (values[1:] <= high)
+        wide = np.flatnonzero(gaps > 0.4 * (high - low)) if len(values) >= 20 else np.empty(0, int)
+        if self.heavy_tailed or len(wide):
+            scale = 0.03 * (high - low - gaps[wide].sum())
+            steps = scale * np.sinh(np.arange(0, 80, 0.25))
+            anchors = [low, high, *values[wide], *values[wide + 1]]
+            z = np.union1d(z, np.clip(np.add.outer(anchors, np.append(steps, -steps)), z[0], z[-1]))
+            length = self.squeezed.bends[-1].jet(z)[0] if self.heavy_tailed else z
+            for start, stop in zip(values[wide], values[wide + 1], strict=True):
+                inside, middle = np.clip(z, start, stop), (start + stop) / 2
+                near = np.arcsinh((np.minimum(inside, middle) - start) / scale)
+                far = np.arcsinh((stop - np.maximum(inside, middle)) / scale)
+                length = length - inside + scale * (near - far)
+        length = np.maximum.accumulate(length)
+        return z, (length - length[0]) / (length[-1] - length[0]), np.interp(z, values, ranks)
+
+    @property
+    def uneven(self) -> bool:
+        """Whether length along this direction is anything but linear in z."""
+        z, length, _ = self._ruler
+        return not np.allclose(length, (z - z[0]) / (z[-1] - z[0]))
+
+    def position(self, z: Floats, ranked: float = 0.0) -> Floats:
+        """From 0 to 1 across the reach: evenly in length, or partly (`ranked` up to 1) in the data's ranks."""
+        points, length, rank = self._ruler
+        return np.interp(z, points, (1 - ranked) * length + ranked * rank)
+
+    def at(self, position: Floats, ranked: float = 0.0) -> Floats:
+        """The inverse of `position`."""
+        points, length, rank = self._ruler
+        return np.interp(position, (1 - ranked) * length + ranked * rank, points)
+
+    def spline(self, cells: int, ranked: float = 0.5) -> Spline:
+        """Cubic splines across the reach, with more knots where there are more data."""
+        return Spline(np.unique(self.at(np.linspace(0, 1, cells + 1), ranked)))
+
+    def unscaled(self, z: Floats) -> Floats:
+        """The values of the column at z, for a direction along one column."""
+        return z / self.linear.weights[0] + self.linear.centres[0]
+
+
+def _count(values: Floats) -> Floats:
+    return np.arange(len(values), dtype=float)
