@@ -1,0 +1,209 @@
+"""The scikit-learn adapter. It holds no mathematics."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from basisfit.arrays import Floats
+from basisfit.data.memory import MemoryTable, has_names, is_series, table_of
+from basisfit.errors import BasisfitError
+from basisfit.fitting import Settings, fit_models
+from basisfit.model.fit import Fit
+from basisfit.options import BasisOption, Inputs, PeriodOption, projection_options, shrinkage_options
+from basisfit.result import Answers, Result
+from basisfit.selection.choice import Candidate
+from basisfit.selection.options import Projection, Stability, Trend
+from basisfit.selection.projection import Search
+from basisfit.shrinkage.frames import Structure
+
+
+class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    robust: bool
+    _options: tuple[str, ...]
+
+    def _method(self, inputs: Inputs, **parameters: Any) -> Structure | Projection:
+        raise NotImplementedError
+
+    def _keep(self, fit: Fit, searches: Sequence[Search | None]) -> None:
+        self.result_ = Result(fit)
+        self.n_features_in_ = len(fit.encoding.inputs)
+        self.noise_variance_ = self._shaped(
+            np.array([(model.scale * model.noise.level) ** 2 for model in fit.models])
+        )
+        self.effective_dimension_ = self._shaped(np.array([model.dimension for model in fit.models]))
+        self.limited_by_ = self._shaped(np.array([model.limit for model in fit.models], dtype=object))
+        vars(self).pop("feature_names_in_", None)
+        if fit.named:
+            self.feature_names_in_ = np.array(list(fit.encoding.kinds), dtype=object)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit one output, or several in the same passes.
+
+        Weights are relative precisions. Rows with the same entry in `groups` share part of their noise.
+        """
+        if y is None:
+            raise BasisfitError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        named = has_names(X) or is_series(X)
+        table, roles = table_of(X if named else _checked(X), y, sample_weight, groups)
+        parameters = {name: value for name, value in vars(self).items() if name in self._options}
+        method = self._method({name: table.kinds[name] for name in roles.inputs}, **parameters)
+        fit, searches = fit_models(table, roles, Settings(method, self.robust))
+        self._keep(
+            replace(
+                fit,
+                named=named,
+                flat=not has_names(y) and len(getattr(y, "shape", None) or np.asarray(y).shape) == 1,
+            ),
+            searches,
+        )
+        return self
+
+    @property
+    def _fit(self) -> Fit:
+        if "result_" not in vars(self):
+            check_is_fitted(self, "result_")
+        return self.result_._fit
+
+    def _table(self, X: Any) -> MemoryTable:
+        return super()._table(_checked(X) if hasattr(X, "tocsr") else X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.multi_output = True
+        return tags
+
+
+def _checked(X: Any) -> Any:
+    """scikit-learn's own verdict, and wording, on whatever is not plainly a matrix."""
+    if not (isinstance(X, np.ndarray) and X.ndim == 2 and X.size):
+        check_array(X, dtype=None, ensure_all_finite=False)
+    return X
+
+
+class BasisRegressor(_Regressor):
+    """Shrunken projections averaged by their evidence: the default, with nothing to tune.
+
+    Parameters
+    ----------
+    basis : "auto", a basis, or one for each input, in a list or by name.
+    period : the length of a cycle on top of the trend (days for dates), several, or a mapping by input.
+    coordinates : two inputs that are places on a map, to be treated alike in all directions.
+    max_interaction : the most inputs in one term; 1 gives an additive model.
+    max_terms : a budget on the number of terms.
+    robust : leave out the rows that lie far from the fit of the others.
+    """
+
+    _options = ("basis", "period", "coordinates", "max_interaction", "max_terms")
+
+    def __init__(
+        self,
+        basis: BasisOption = "auto",
+        *,
+        period: PeriodOption = None,
+        coordinates: Sequence[str | int] | None = None,
+        max_interaction: int | None = None,
+        max_terms: int | None = None,
+        robust: bool = False,
+    ) -> None:
+        self.basis = basis
+        self.period = period
+        self.coordinates = coordinates
+        self.max_interaction = max_interaction
+        self.max_terms = max_terms
+        self.robust = robust
+
+    def _method(self, inputs: Inputs, **parameters: Any) -> Structure:
+        return shrinkage_options(inputs, **parameters)
+
+
+class ProjectionRegressor(_Regressor):
+    """Dussap's estimator: one least-squares projection, selected by penalty among the stable ones.
+
+    Parameters
+    ----------
+    basis : "auto", a basis, or one for each input, in a list or by name.
+    trend : "linear", "constant", or None for the plain tensor space.
+    stability : "christoffel", "gram" or "gram_squared".
+    beta : the stability threshold; None is a default for the chosen test.
+    theta : the penalty is (1 + theta) σ² D / n; 1 is Mallows' and None is 2.
+    noise_variance : σ², None to estimate it, or "slope" for the slope heuristic.
+    dimensions : fixes m, and skips the selection.
+    max_dimensions : bounds the search, which is then over every m in that box.
+    robust : leave out the rows that lie far from the fit of the others.
+
+    Attributes
+    ----------
+    dimensions_ : the number of basis functions along each input.
+    coef_, trend_coef_ : the coefficients of the basis part, in lexicographic order, and of the trend.
+    noise_variance_ : the σ² in the penalty.
+    path_ : every candidate that was considered.
+    limited_by_ : "noise", "stability", "terms", "precision" or "fixed".
+
+    With several outputs, each holds one entry for each.
+    """
+
+    _options = (
+        "basis",
+        "trend",
+        "stability",
+        "beta",
+        "theta",
+        "noise_variance",
+        "dimensions",
+        "max_dimensions",
+    )
+
+    def __init__(
+        self,
+        basis: BasisOption = "auto",
+        trend: Trend = "linear",
+        stability: Stability = "christoffel",
+        beta: float | None = None,
+        theta: float | None = None,
+        noise_variance: float | Literal["slope"] | None = None,
+        dimensions: Sequence[int] | int | None = None,
+        max_dimensions: Sequence[int] | int | None = None,
+        robust: bool = False,
+    ) -> None:
+        self.basis = basis
+        self.trend = trend
+        self.stability = stability
+        self.beta = beta
+        self.theta = theta
+        self.noise_variance = noise_variance
+        self.dimensions = dimensions
+        self.max_dimensions = max_dimensions
+        self.robust = robust
+
+    def _method(self, inputs: Inputs, **parameters: Any) -> Projection:
+        return projection_options(inputs, **parameters)
+
+    def _keep(self, fit: Fit, searches: Sequence[Search | None]) -> None:
+        super()._keep(fit, searches)
+        self._searches = [search for search in searches if search is not None]
+        selections = [model.selection for model in fit.models if model.selection is not None]
+        self.dimensions_ = self._each([selection.dimensions for selection in selections])
+        self.noise_variance_ = self._shaped(np.array([selection.noise_variance for selection in selections]))
+
+    def _each(self, values: list[Any]) -> Any:
+        return values[0] if self._fit.flat else values
+
+    @property
+    def coef_(self) -> Floats | list[Floats]:
+        return self._each([search.coefficients()[0] for search in self._fitted_searches()])  # type: ignore[no-any-return]
+
+    @property
+    def trend_coef_(self) -> Floats | list[Floats]:
+        return self._each([search.coefficients()[1] for search in self._fitted_searches()])  # type: ignore[no-any-return]
+
+    @property
+    def path_(self) -> list[Candidate] | list[list[Candidate]]:
+        return self._each([search.candidates for search in self._fitted_searches()])  # type: ignore[no-any-return]
+
+    def _fitted_searches(self) -> list[Search]:
+        check_is_fitted(self, "result_")
+        return self._searches

@@ -1,0 +1,1 @@
+"""The immutable fitted function: its calculus, its uncertainty and its file."""

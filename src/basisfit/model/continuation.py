@@ -1,0 +1,82 @@
+"""What a model does beyond the data, where its clamped blocks have levelled off."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from basisfit.accumulate.reader import Reader
+from basisfit.arrays import Floats
+from basisfit.bases import Line
+from basisfit.spaces.block import Block, total
+from basisfit.spaces.coordinate import Bend, Coordinate
+from basisfit.spaces.space import Axis, Space
+
+_FAR = 1e300
+
+
+def without_cycles(block: Block) -> Block:
+    """The terms of a block that have no periodic factor."""
+    periodic = [a for a, axis in enumerate(block.space.axes) if axis.basis.periodic]
+    chosen = ~block.space.terms[:, periodic].any(axis=1)
+    return Block(block.space.subspace(chosen), block.coefficients[chosen]) if periodic else block
+
+
+def continuation(blocks: Sequence[Block], reader: Reader, time: int | None) -> Block | None:
+    """Lines that start where the clamps bite, at the overall slope times the share of the effect that it explains.
+
+    A straight effect so goes on for ever, and a wiggle's slope goes nowhere. Along `time`, the last wiggle
+    also fades back to the broad trend.
+    """
+    trends = [without_cycles(block) for block in blocks]
+    clamps = {
+        axis.coordinate.columns[0]: axis.coordinate
+        for block in trends
+        for axis in block.space.axes
+        if len(axis.coordinate.columns) == 1
+        and axis.coordinate.bends
+        and axis.coordinate.bends[0].high < _FAR
+    }
+    used = np.any([block.space.involves(len(reader.sample.x)).any(axis=0) for block in trends], axis=0)
+    rotated = any(block.space.rotated for block in trends)
+    columns = [c for c in reader.variables.smooth if c in clamps or (rotated and used[c])]
+    if not columns:
+        return None
+    background = reader.sample.thinned(1 if len(reader.sample.x) == 1 else 8).x
+    count = 64 if len(columns) < 4 else 16
+    x = np.tile(background[:, None, :, None], (1, len(columns), 1, count))
+    marginals = [reader.variables.marginals[column] for column in columns]
+    for place, (column, marginal) in enumerate(zip(columns, marginals, strict=True)):
+        x[column, place] = marginal.unscaled(
+            marginal.ordered[np.linspace(0, len(marginal.ordered) - 1, count).astype(int)]
+        )
+    effects = total(trends, x.reshape(len(x), -1)).reshape(x.shape[1:]).mean(axis=1)
+    pieces: list[tuple[Coordinate, float]] = []
+    for place, (column, marginal, effect) in enumerate(zip(columns, marginals, effects, strict=True)):
+        coordinate = clamps.get(column, marginal.clamped)
+        z = coordinate.project(x[:, place, 0])
+        offsets, changes = z - z.mean(), effect - effect.mean()
+        if offsets.any() and changes.any():
+            slope = float(offsets @ changes / (offsets @ offsets))
+            share = slope**2 * float(offsets @ offsets / (changes @ changes))
+            pieces.append((replace(coordinate, bends=coordinate.bends[:1], excess=True), slope * share))
+            pieces += _fading(pieces[-1][0], z, effect) if column == time else []
+    axes = tuple(Axis(coordinate, Line(), 1) for coordinate, _ in pieces)
+    return Block(Space(axes, np.eye(len(axes), dtype=int)), np.array([slope for _, slope in pieces]))
+
+
+def _fading(excess: Coordinate, z: Floats, effect: Floats) -> list[tuple[Coordinate, float]]:
+    """Ramps that undo each end's departure from a parabola, over the typical length of such departures."""
+    wiggles = effect - np.polyval(np.polyfit(z, effect, 2), z) if len(np.unique(z)) > 8 else 0 * z
+    crossings = np.count_nonzero(wiggles[1:] * wiggles[:-1] < 0)
+    if crossings < 6:
+        return []
+    length, clamp = float(np.ptp(z)) / crossings, excess.bends[0]
+    pieces = []
+    for ends, change in (((clamp.low, _FAR), wiggles[0]), ((-_FAR, clamp.high), -wiggles[-1])):
+        # Two excesses with different margins differ by a ramp that levels off at that difference.
+        for margin, sign in ((length / 4, 1), (length * 5 / 4, -1)):
+            pieces.append(
+                (replace(excess, bends=(Bend(*ends, margin, margin),)), sign * float(change) / length)
+            )
+    return pieces

@@ -1,0 +1,41 @@
+"""Everything that a fit leaves behind, which is what a model file holds."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from basisfit.accumulate.passes import Layout
+from basisfit.data.encoding import Encoding
+from basisfit.model.model import Model
+from basisfit.model.support import Support
+
+Method = Literal["shrinkage", "projection"]
+
+
+@dataclass(frozen=True)
+class Fit:
+    method: Method
+    layout: Layout
+    support: Support
+    models: tuple[Model, ...]  # one for each output
+    rows_read: int
+    notes: tuple[str, ...] = ()
+    left_out: dict[str, str] = field(default_factory=dict)  # columns that were not used, with the reason
+    named: bool = True  # whether the inputs had names, by which they are then matched
+    flat: bool = True  # whether one output gives a vector rather than a column
+
+    def __post_init__(self) -> None:
+        columns = len(self.encoding.sources)
+        blocks = [block for model in self.models for block in (*model.blocks, model.noise.shape) if block]
+        used = [column for block in blocks for axis in block.space.axes for column in axis.coordinate.columns]
+        numeric = [column.kind != "label" for column in self.encoding.inputs]
+        described = [spread.quantiles is not None for spread in self.support.spreads]
+        if not self.models or not numeric or len(self.encoding.kinds) < len(numeric):
+            raise ValueError("a fit needs an output, and inputs with distinct names")
+        if max(used, default=0) >= columns or described != numeric + [False] * (columns - len(numeric)):
+            raise ValueError("the model refers to inputs that it does not describe")
+        if not all(0 < len(model.shares) <= len(model.blocks) and model.scale > 0 for model in self.models):
+            raise ValueError("a model needs a block for each share, and a positive scale")
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.layout.encoding

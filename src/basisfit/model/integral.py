@@ -1,0 +1,116 @@
+"""Integrals of a fitted function over boxes."""
+
+import math
+
+import numpy as np
+
+from basisfit.arrays import Floats
+from basisfit.bases.quadrature import gauss_rule, graded
+from basisfit.errors import BasisfitError
+from basisfit.model.model import Model
+from basisfit.spaces.space import Axis, Space
+
+Box = dict[int, tuple[float, float]]  # column: (lower, upper)
+
+
+def integrate(model: Model, box: Box, held: Floats) -> tuple[float, float]:
+    """The integral over the box with its standard error. The other columns are `held` at these values."""
+    volume = math.prod(upper - lower for lower, upper in box.values())
+    value, variance = (model.centre * volume if model.centre else 0.0), 0.0
+    for block in model.blocks:
+        if block.root is not None and block.root.ndim == 1:  # level effects, which the box leaves alone
+            value += model.scale * volume * float(block(held[:, None])[0])
+            variance += volume**2 * float(block.variance(held[:, None])[0])
+            continue
+        terms = (_cubature if block.space.rotated else _separable)(block.space, box, held)
+        value += model.scale * float(block.coefficients @ terms)
+        variance += 0 if block.root is None else float(np.sum((terms @ block.root) ** 2))
+    if not math.isfinite(value):
+        raise _diverges()
+    return value, model.scale * variance**0.5
+
+
+def _diverges() -> BasisfitError:
+    return BasisfitError(
+        "the fitted function does not decay, so it has no integral to infinity: give finite bounds"
+    )
+
+
+def _separable(space: Space, box: Box, held: Floats) -> Floats:
+    """Each term's integral is a product over the columns, each exact to rounding."""
+    terms = np.ones(len(space))
+    for column, value in enumerate(held):
+        factors, places = space.factors(column)
+        nodes, weights = _rule(factors, *box[column]) if column in box else (np.array([value]), np.ones(1))
+        x, integrals = np.broadcast_to(nodes, (len(held), len(nodes))), np.zeros(len(factors))
+        for run, design in factors.designs(x):
+            integrals += design @ weights[run]
+        terms *= integrals[places]
+    return terms
+
+
+def _rule(factors: Space, lower: float, upper: float) -> tuple[Floats, Floats]:
+    low, high = sorted((lower, upper))
+    edges = np.concatenate([np.empty(0), *(_edges(axis, low, high) for axis in factors.axes)])
+    if math.isinf(high - low):
+        decays = all(not axis.coordinate.bends or axis.basis.name == "laguerre" for axis in factors.axes)
+        if not (
+            decays
+            and factors.terms.any(axis=1).all()
+            and all(a.basis.orthonormal and math.isinf(a.basis.window[1]) for a in factors.axes)
+        ):
+            raise _diverges()
+        low, high = np.clip(
+            [low, high],
+            min(edges.min(), high if math.isinf(low) else low),
+            max(edges.max(), low if math.isinf(high) else high),
+        )
+    nodes, weights = gauss_rule(np.union1d(np.clip(edges, low, high), [low, high]))
+    return nodes, weights * np.sign(upper - lower)
+
+
+def _edges(axis: Axis, low: float, high: float) -> Floats:
+    """Panel edges in x: the basis's own, and finer and finer toward each place where the coordinate bends."""
+    coordinate, basis = axis.coordinate, axis.basis
+    weight, centre = coordinate.weights[0], coordinate.centres[0]
+    (loc, scale), (start, stop) = basis.placement, basis.extent(axis.size)
+    edges = [np.empty(0)]
+    if basis.periodic and math.isfinite(high - low):
+        return np.linspace(
+            low, high, min(int((high - low) / (scale * (stop - start)) * axis.size / 2) + 2, 10**6)
+        )
+    if math.isfinite(stop - start):
+        knots = basis.breaks(axis.size)
+        edges.append(loc + scale * (knots if len(knots) else graded(start, stop, axis.size + 8)))
+    for bend in coordinate.bends:
+        steps = np.append(np.arange(0, 4, 0.125), 4 * 1.3 ** np.arange(8 if bend.bounded else 120))
+        edges += [bend.low - bend.below * steps, bend.high + bend.above * steps]
+        if bend.bounded:  # a knot inside the margin is reached later than it would be without the bend
+            inner = edges[1] if len(edges) > 3 else edges[0]
+            for end, margin in ((bend.low, -bend.below), (bend.high, bend.above)):
+                shares = (inner - end) / margin if abs(margin) > 1e-200 and abs(end) < 1e200 else inner[:0]
+                edges.append(end + margin * np.arctanh(shares[(shares > 0) & (shares < 1)]))
+    found = np.concatenate(edges)
+    return found[np.abs(found) < 1e200] / weight + centre
+
+
+def _cubature(space: Space, box: Box, held: Floats) -> Floats:
+    """Axes that mix columns do not factor: Gauss rules for up to three columns, and a Sobol net beyond."""
+    used = space.involves(len(held)).any(axis=0)
+    columns = [column for column in box if used[column]]
+    lower, upper = np.array([box[column] for column in columns]).T
+    if np.isinf(upper - lower).any():
+        raise _diverges()
+    if len(columns) <= 3:
+        nodes, weights = gauss_rule(np.linspace(0, 1, 101 if len(columns) <= 2 else 17), 4)
+        places = np.indices([len(nodes)] * len(columns)).reshape(len(columns), -1)
+        unit, weights = nodes[places], weights[places].prod(axis=0)
+    else:
+        from scipy.stats import qmc
+
+        unit = qmc.Sobol(len(columns), rng=0).random_base2(17).T
+        weights = np.full(unit.shape[1], 1 / unit.shape[1])
+    x = np.repeat(held[:, None], len(weights), axis=1)
+    x[columns] = lower[:, None] + (upper - lower)[:, None] * unit
+    means = sum((design @ weights[run] for run, design in space.designs(x)), np.zeros(len(space)))
+    return means * math.prod(high - low for low, high in box.values())

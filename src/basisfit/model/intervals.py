@@ -1,0 +1,69 @@
+"""Standard errors and intervals."""
+
+from typing import Literal
+
+import numpy as np
+
+from basisfit.arrays import Floats
+from basisfit.errors import BasisfitError
+from basisfit.model.model import Model
+from basisfit.model.noise import PROBABILITIES
+from basisfit.model.support import Support
+
+Kind = Literal["confidence", "simultaneous", "prediction"]
+
+_BAND_ROWS = 1500
+_BAND_DRAWS = 1500
+
+
+def standard_error(model: Model, support: Support, x: Floats, column: int = 0, order: int = 0) -> Floats:
+    """The fit's own error, plus a drift away from the data: the signal's spread for each width of distance."""
+    spread = model.scale * max(max(model.quality.r_squared, 0) ** 0.5, model.noise.level)
+    drift = 1.5 * spread * support.distance(x)
+    if order:
+        width = support.spreads[column].width
+        drift = np.minimum(10 * drift, 1.5 * spread) / width**order
+    return np.hypot(model.standard_error(x, column, order), drift)
+
+
+def multiplier(model: Model, x: Floats, level: float, kind: Kind, column: int = 0, order: int = 0) -> float:
+    """Standard errors to each side. A simultaneous band holds over all the rows of x at once."""
+    from scipy.special import ndtri, stdtrit
+
+    if not 0 < level < 1:
+        raise BasisfitError(f"level must lie between 0 and 1, such as 0.95, not {level!r}")
+    if kind not in ("confidence", "simultaneous", *(() if order else ("prediction",))):
+        raise BasisfitError(
+            f"kind must be 'confidence', 'simultaneous' or, for values, 'prediction', not {kind!r}"
+        )
+    pointwise = float(stdtrit(model.noise.freedom, (1 + level) / 2))
+    if kind != "simultaneous" or not x.shape[1]:
+        return pointwise
+    x = x[
+        :,
+        np.argsort(x[column], kind="stable")[
+            np.linspace(0, x.shape[1] - 1, min(x.shape[1], _BAND_ROWS)).astype(int)
+        ],
+    ]
+    errors = np.abs(model.error_draws(x, _BAND_DRAWS, column, order)) / (
+        model.standard_error(x, column, order) + 1e-300
+    )
+    widening = pointwise / float(ndtri((1 + level) / 2))
+    return max(pointwise, widening * float(np.quantile(errors.max(axis=1), level)))
+
+
+def prediction_offsets(
+    model: Model, x: Floats, errors: Floats, level: float, factor: float
+) -> tuple[Floats, Floats]:
+    """From the prediction down and up to the ends of the interval for a new row of mean weight."""
+    from scipy.special import ndtri
+
+    noise, normal = model.noise, float(ndtri((1 + level) / 2))
+    own = model.scale * np.sqrt(np.maximum(noise(x) ** 2 - noise.group_level**2, 0))
+    rest = factor * np.hypot(errors, model.scale * noise.group_level)  # the part that is close to Gaussian
+    if noise.quantiles is None:
+        half = np.hypot(factor * own, rest)
+        return -half, half
+    ends = np.interp([(1 - level) / 2, 0.5, (1 + level) / 2], PROBABILITIES, noise.quantiles)
+    below, above = (np.hypot(abs(end - ends[1]) * factor / normal * own, rest) for end in ends[::2])
+    return ends[1] * own - below, ends[1] * own + above

@@ -1,0 +1,74 @@
+"""The fitted function of one output, and the facts about its fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from basisfit.accumulate.levels import Factor
+from basisfit.arrays import Floats
+from basisfit.model.noise import Noise
+from basisfit.model.solution import Limit
+from basisfit.spaces.block import Block, total, total_variance
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The projection that was selected, and the models of its chain by rank."""
+
+    family: str
+    shape: str
+    dimensions: tuple[int, ...]
+    noise_variance: float
+    ranks: tuple[int, ...]
+    criteria: tuple[float, ...]
+    admitted: tuple[bool, ...]
+
+    def __post_init__(self) -> None:
+        if not len(self.ranks) == len(self.criteria) == len(self.admitted):
+            raise ValueError("the selection path needs a criterion and a verdict for each rank")
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Out-of-sample figures, in the units of y, with the smoothing held fixed."""
+
+    scheme: str
+    rmse: float
+    r_squared: float
+
+
+@dataclass(frozen=True)
+class Model:
+    """y = centre + scale · Σ blocks(x). Blocks and noise are in units of `scale`; x is (columns, rows), encoded."""
+
+    name: str
+    centre: float
+    scale: float
+    blocks: tuple[Block, ...]
+    shares: tuple[
+        float, ...
+    ]  # the first blocks are whole fits times these shares; the others add to their sum
+    factors: tuple[Factor, ...]  # the categories whose effects are blocks of their own, and any group
+    noise: Noise
+    rows: int
+    dimension: float  # effective
+    limit: Limit
+    quality: Quality
+    selection: Selection | None = None
+    notes: tuple[str, ...] = ()
+
+    def __call__(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
+        """The function, or its derivative in one column."""
+        values = total(self.blocks, x, column, order)
+        values *= self.scale
+        return values if order else values + self.centre
+
+    def standard_error(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
+        return self.scale * np.sqrt(total_variance(self.blocks, x, column, order))
+
+    def error_draws(self, x: Floats, count: int, column: int = 0, order: int = 0) -> Floats:
+        """(count, rows) seeded draws of the function's error. Calls at other x see the same functions."""
+        generator, errors = np.random.default_rng(0), np.zeros((count, x.shape[1]))
+        for block in self.blocks:
+            errors += block.error_draws(x, generator, count, column, order)
+        return self.scale * errors

@@ -1,0 +1,167 @@
+"""Where the training data lie, described without keeping any row."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from basisfit.accumulate.reader import Variables
+from basisfit.arrays import Floats
+from basisfit.data.encoding import UNSEEN, Encoding
+from basisfit.spaces.marginal import Marginal
+
+_CELLS = 32
+_PAIRED = 16  # the most inputs whose pairs are examined
+_RANKS = np.linspace(0, 1, 129)
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """One encoded column. Numbers have `quantiles` at equal steps; codes and flags have `shares`."""
+
+    quantiles: Floats | None = None
+    shares: Floats | None = None
+    gaps: tuple[
+        tuple[float, float], ...
+    ] = ()  # stretches with no data, less the reach of the data beside them
+    width: float = 1.0  # of the bulk: the unit of distance
+    reach: tuple[float, float] = (0.0, 0.0)  # where further rows from the same design may fall
+
+    def __post_init__(self) -> None:
+        values = self.shares if self.quantiles is None else self.quantiles
+        if values is None or values.ndim != 1 or not len(values) or not self.width > 0:
+            raise ValueError("a column needs quantiles or shares, and a positive width")
+
+    def ranks(self, values: Floats) -> Floats:
+        """From 0 to 1; tied values get the middle of their ranks."""
+        assert self.quantiles is not None
+        steps = np.linspace(0, 1, len(self.quantiles))
+        return (
+            np.interp(values, self.quantiles, steps) + np.interp(-values, -self.quantiles[::-1], steps[::-1])
+        ) / 2
+
+    def at(self, ranks: Floats) -> Floats:
+        """The values at these ranks, which follow the column's distribution if the ranks are uniform."""
+        if self.quantiles is not None:
+            return np.interp(ranks, np.linspace(0, 1, len(self.quantiles)), self.quantiles)
+        assert self.shares is not None
+        return np.minimum(np.searchsorted(np.cumsum(self.shares), ranks), len(self.shares) - 1).astype(float)
+
+    def distance(self, values: Floats) -> Floats:
+        if self.quantiles is None:
+            return np.asarray(values == UNSEEN, dtype=float)
+        distance = np.maximum(np.maximum(self.quantiles[0] - values, values - self.quantiles[-1]), 0)
+        for start, stop in self.gaps:
+            distance = np.maximum(distance, np.minimum(values - start, stop - values))
+        return distance / self.width
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """How far each cell of a grid over two columns' ranks lies outside the region that the data cover."""
+
+    first: int
+    second: int
+    distances: Floats
+
+    def __post_init__(self) -> None:
+        if self.distances.shape != (_CELLS, _CELLS):
+            raise ValueError(f"a pair of inputs needs a grid of {_CELLS} by {_CELLS}")
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """`correlations` are between the normal scores of the columns' ranks, and of codes as they are."""
+
+    spreads: tuple[Spread, ...]
+    pairs: tuple[Pair, ...]
+    correlations: Floats
+
+    def __post_init__(self) -> None:
+        numbers = {j for j, spread in enumerate(self.spreads) if spread.quantiles is not None}
+        paired = {column for pair in self.pairs for column in (pair.first, pair.second)}
+        if self.correlations.shape != (len(self.spreads),) * 2 or not paired <= numbers:
+            raise ValueError("the support does not match its columns")
+
+    def distance(self, x: Floats) -> Floats:
+        """Zero where the data support a query; otherwise about how far it is from them, in widths of the data."""
+        distance = np.zeros(x.shape[1])
+        for spread, values in zip(self.spreads, x, strict=True):
+            np.maximum(distance, spread.distance(values), out=distance)
+        paired = {column for pair in self.pairs for column in (pair.first, pair.second)}
+        cells = {column: _cell(self.spreads[column].ranks(x[column])) for column in paired}
+        for pair in self.pairs:
+            np.maximum(distance, pair.distances[cells[pair.first], cells[pair.second]], out=distance)
+        return distance
+
+
+def _cell(ranks: Floats) -> np.ndarray:
+    return np.minimum((ranks * _CELLS).astype(int), _CELLS - 1)
+
+
+def describe_support(x: Floats, encoding: Encoding, variables: Variables, matter: set[int]) -> Support:
+    """From the sample. Only the columns that `matter` to the fit are examined in pairs."""
+    x, spreads = x[: len(encoding.sources)], []
+    for column, values in enumerate(x):
+        if column in variables.marginals:
+            spreads.append(_numeric_spread(variables.marginals[column]))
+        else:
+            levels = encoding.inputs[column].level_count if column < len(encoding.inputs) else 2
+            spreads.append(Spread(shares=np.bincount(values.astype(int), minlength=levels) / len(values)))
+    if len(x) == 1:
+        return Support(tuple(spreads), (), np.ones((1, 1)))
+    from scipy.special import ndtri
+
+    ranks = {column: spreads[column].ranks(x[column]) for column in variables.marginals}
+    scores = np.array([ndtri(np.clip(ranks[j], 0.002, 0.998)) if j in ranks else x[j] for j in range(len(x))])
+    scores -= scores.mean(axis=1, keepdims=True)
+    scores /= np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), 1e-12)
+    correlations = scores @ scores.T
+    np.fill_diagonal(correlations, 1)
+    copies = {column for column in ranks if (np.abs(correlations[column, sorted(matter)]) > 0.999).any()}
+    columns = sorted((matter | copies) & ranks.keys(), key=lambda j: -np.sum(correlations[j] ** 2))[:_PAIRED]
+    cells = {column: _cell(ranks[column]) for column in columns}
+    pairs = (_pair(first, second, cells) for first, second in combinations(sorted(columns), 2))
+    return Support(tuple(spreads), tuple(pair for pair in pairs if pair.distances.any()), correlations)
+
+
+def _numeric_spread(marginal: Marginal) -> Spread:
+    ordered, values = marginal.ordered, marginal.distinct
+    quantiles = marginal.unscaled(np.interp(_RANKS * (len(ordered) - 1), np.arange(len(ordered)), ordered))
+    quantiles[[0, -1]] = marginal.ends
+    width = marginal.bulk[1] - marginal.bulk[0] or 1.0
+    steps, gaps = np.diff(values), []
+    for place in np.flatnonzero(steps > 0.04 * width) if len(steps) > 2 else ():
+        # A gap is a step far longer than those on its sparser side. Chance gives about log n times their mean.
+        sides = [
+            side for side in (steps[max(place - 6, 0) : place], steps[place + 1 : place + 7]) if len(side)
+        ]
+        reach = (2 + np.log(len(steps)) / 2) * max(
+            float(np.sort(side)[: max(len(side) - 1, 1)].mean()) for side in sides
+        )
+        if steps[place] > 2 * reach:
+            start, stop = marginal.unscaled(np.array([values[place] + reach, values[place + 1] - reach]))
+            gaps.append((float(start), float(stop)))
+    low, high = marginal.unscaled(np.array(marginal.clamp.reach)).tolist()
+    return Spread(
+        np.clip(quantiles, *marginal.ends), None, tuple(gaps), width / marginal.linear.weights[0], (low, high)
+    )
+
+
+def _pair(first: int, second: int, cells: dict[int, np.ndarray]) -> Pair:
+    """A cell is outside if it is farther from the data than it could be by chance with independent inputs."""
+    counts = np.bincount(cells[first] * _CELLS + cells[second], minlength=_CELLS**2).reshape(_CELLS, _CELLS)
+    distances = np.zeros((_CELLS, _CELLS))
+    if counts.all():
+        return Pair(first, second, distances.astype(np.float32))
+    steps = (np.arange(_CELLS)[:, None] - np.arange(_CELLS)) ** 2.0
+    along = (np.where(counts > 0, 0, np.inf)[:, None, :] + steps).min(axis=2)
+    nearest = np.sqrt((along[None] + steps[:, :, None]).min(axis=1))
+    # The rows that independence would put in the empty square around each cell.
+    index, half = np.arange(_CELLS), np.maximum(np.ceil(nearest / 1.25) - 1, 0).astype(int)
+    expected = np.full(counts.shape, 1 / counts.sum())
+    for margin, place in ((counts.sum(axis=1), index[:, None]), (counts.sum(axis=0), index[None])):
+        sums = np.append(0, np.cumsum(margin))
+        expected *= sums[np.minimum(place + half + 1, _CELLS)] - sums[np.maximum(place - half, 0)]
+    distances = np.where((expected > 7) & (nearest > 1.5), (nearest - 1) / _CELLS, 0)
+    return Pair(first, second, distances.astype(np.float32))

@@ -1,0 +1,55 @@
+"""Out-of-sample error, in closed form from the fit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from basisfit.accumulate.passes import finish
+from basisfit.accumulate.reader import Reader
+from basisfit.arrays import Floats, Integers
+from basisfit.model.model import Quality
+from basisfit.model.noise import Estimate
+from basisfit.model.solution import Solution
+
+_FOLDS = 10
+
+
+def validate(estimate: Estimate, left_out: Floats, weights: Floats, time: int | None) -> Quality:
+    """`left_out` are the sample's leave-one-out residuals, and `weights` the user's. Groups and time use folds."""
+    reader, solution = estimate.reader, estimate.solution
+    rows, scheme = reader.sample, "leave-one-out"
+    group = next((factor for factor in reader.factors if factor.group), None)
+    if not reader.complete:
+        scheme = "a sample of the rows"
+    elif group is not None:
+        scheme = "folds of whole groups"
+        left_out = _fold_residuals(
+            solution, reader, np.unique(rows.x[group.column], return_inverse=True)[1] % _FOLDS
+        )
+    elif time is not None and len(rows) >= 2 * _FOLDS:
+        scheme = "blocks of time"
+        ranks = np.searchsorted(np.sort(rows.x[time]), rows.x[time])
+        left_out = _fold_residuals(solution, reader, ranks * _FOLDS // len(rows))
+    error = float(np.average(left_out**2, weights=weights))
+    variance = float(np.average((rows.y - np.average(rows.y, weights=weights)) ** 2, weights=weights))
+    return Quality(
+        scheme, reader.response.scale * error**0.5, 1 - error / variance if variance > 1e-300 else 0.0
+    )
+
+
+def _fold_residuals(solution: Solution, reader: Reader, folds: Integers) -> Floats:
+    """Taking a fold's statistics out of the posterior precision gives the fit without it."""
+    block = solution.blocks[0]
+    assert block.root is not None
+    root = block.root.astype(float) / max(solution.noise_variance, 1e-300) ** 0.5
+    predicted = replace(reader, factors=tuple(factor for factor in reader.factors if not factor.group))
+    residuals = predicted.residuals(solution.blocks)
+    errors = residuals.y.copy()
+    for fold in np.unique(folds):
+        inside = folds == fold
+        held = reader.only(residuals[inside])
+        sums = finish(held.statistics([block.space]))[0].mixed(root.T)
+        leverages, directions = np.linalg.eigh(sums.gram)
+        shift = root @ directions @ (sums.cross @ directions / np.maximum(1 - leverages, 0.02))
+        errors[inside] += block.space.combine(held.sample.x, shift[None])[0]
+    return errors

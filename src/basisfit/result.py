@@ -1,0 +1,231 @@
+"""What users hold: a fitted model that takes their own columns, free of scikit-learn."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, overload
+
+import numpy as np
+
+from basisfit import cluster
+from basisfit.accumulate.runner import threaded_map
+from basisfit.arrays import Flags, Floats
+from basisfit.data.memory import MemoryTable, columns_of, has_names, positional
+from basisfit.data.table import Batch, Part
+from basisfit.errors import BasisfitError
+from basisfit.model import file, intervals
+from basisfit.model.components import components
+from basisfit.model.fit import Fit
+from basisfit.model.integral import integrate
+from basisfit.model.model import Model
+from basisfit.spaces.coordinate import MAX_ORDER
+
+
+class Answers:
+    """The questions that a fitted model answers, for estimators and loaded models alike.
+
+    X is an array, a frame or a mapping of columns. With several outputs, answers have one column for each.
+    """
+
+    @property
+    def _fit(self) -> Fit:
+        raise NotImplementedError
+
+    def _table(self, X: Any) -> MemoryTable:
+        fit = self._fit
+        return MemoryTable(
+            columns_of(
+                X if fit.named or not has_names(X) else positional(X, fit.encoding.kinds),
+                kinds=fit.encoding.kinds,
+            )
+        )
+
+    def _encoded(self, X: Any) -> Floats:
+        return self._fit.encoding.encode(Batch(self._table(X).columns))
+
+    def _by_rows(self, X: Any, answer: Callable[[Floats], np.ndarray]) -> np.ndarray:
+        """An answer whose last axis runs over the rows, worked out a batch at a time."""
+        table, encoding = self._table(X), self._fit.encoding
+
+        def answers(part: Part) -> list[np.ndarray]:
+            return [answer(encoding.encode(batch)) for batch in part()]
+
+        pieces = [piece for some in threaded_map(answers, table.parts(list(table.columns))) for piece in some]
+        return np.concatenate(pieces or [answer(np.empty((len(encoding.sources), 0)))], axis=-1)
+
+    def _by_outputs(self, X: Any, answer: Callable[[Model, Floats], Floats]) -> Floats:
+        return self._shaped(
+            self._by_rows(X, lambda x: np.array([answer(model, x) for model in self._fit.models]))
+        )
+
+    def _shaped(self, values: Floats) -> Floats:
+        """From outputs on the first axis to outputs on the last, or on none."""
+        return values[0] if self._fit.flat and len(values) == 1 else np.moveaxis(values, 0, -1)
+
+    def _values(self, X: Any, column: int, order: int, return_std: bool) -> Floats | tuple[Floats, Floats]:
+        values = self._by_outputs(X, lambda model, x: model(x, column, order))
+        if not return_std:
+            return values
+        support = self._fit.support
+        return values, self._by_outputs(
+            X, lambda model, x: intervals.standard_error(model, support, x, column, order)
+        )
+
+    def _interval(
+        self, X: Any, level: float, kind: intervals.Kind, column: int, order: int
+    ) -> tuple[Floats, Floats]:
+        fit = self._fit
+        band = self._encoded(X) if kind == "simultaneous" else np.empty((0, 0))
+        factors = {
+            id(model): intervals.multiplier(model, band, level, kind, column, order) for model in fit.models
+        }
+
+        def ends(model: Model, x: Floats) -> Floats:
+            errors, factor = (
+                intervals.standard_error(model, fit.support, x, column, order),
+                factors[id(model)],
+            )
+            offsets = (
+                intervals.prediction_offsets(model, x, errors, level, factor)
+                if kind == "prediction"
+                else (-factor * errors, factor * errors)
+            )
+            return model(x, column, order) + np.array(offsets)
+
+        lower, upper = self._by_outputs(X, ends)
+        return lower, upper
+
+    @overload
+    def predict(self, X: Any, return_std: Literal[False] = False) -> Floats: ...
+    @overload
+    def predict(self, X: Any, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The fitted mean at X and, with `return_std`, its standard error. Dask input gives a lazy answer."""
+        if cluster.is_lazy(X):
+            return cluster.predict_lazily(Result(self._fit).predict, X, self._fit, return_std)
+        return self._values(X, 0, 0, return_std)
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, kind: intervals.Kind = "confidence"
+    ) -> tuple[Floats, Floats]:
+        """(lower, upper) for the mean at each row, for the mean at all rows of X at once, or for a new observation."""
+        return self._interval(X, level, kind, 0, 0)
+
+    def _column(self, feature: int | str, order: int) -> int:
+        column = self._fit.encoding.index(feature)
+        if self._fit.encoding.inputs[column].kind == "label":
+            raise BasisfitError(
+                f"input {feature!r} holds labels, which have no derivative: compare predictions instead"
+            )
+        if order not in range(MAX_ORDER + 1):
+            raise BasisfitError(f"order must be a whole number from 0 to {MAX_ORDER}, not {order!r}")
+        return column
+
+    def derivative(self, X: Any, feature: int | str = 0, order: int = 1, return_std: bool = False) -> Any:
+        """The exact partial derivative in one input, per unit of that input (per day for dates)."""
+        return self._values(X, self._column(feature, order), order, return_std)
+
+    def derivative_interval(
+        self,
+        X: Any,
+        feature: int | str = 0,
+        order: int = 1,
+        level: float = 0.95,
+        kind: intervals.Kind = "confidence",
+    ) -> tuple[Floats, Floats]:
+        """(lower, upper) for the derivative, pointwise or simultaneous."""
+        return self._interval(X, level, kind, self._column(feature, order), order)
+
+    def integrate(self, lower: Any, upper: Any, return_std: bool = False) -> Any:
+        """The integral over the box between two corners, each a number, a sequence or a mapping by name.
+
+        A category takes the same label in both corners, and is held at it.
+        """
+        inputs = self._fit.encoding.inputs
+        corners = [self._corner(corner) for corner in (lower, upper)]
+        box = {j: (corners[0][j], corners[1][j]) for j, column in enumerate(inputs) if column.kind != "label"}
+        if np.isnan(corners).any() or any(
+            corners[0][j] != corners[1][j] for j in range(len(inputs)) if j not in box
+        ):
+            raise BasisfitError(
+                "the corners need a value for every input, and the same label for each category"
+            )
+        held = np.pad(corners[0], (0, len(self._fit.encoding.sources) - len(inputs)))
+        values, errors = self._shaped(np.array([integrate(model, box, held) for model in self._fit.models]))
+        return (values, errors) if return_std else values
+
+    def _corner(self, corner: Any) -> Floats:
+        inputs = self._fit.encoding.inputs
+        if not isinstance(corner, Mapping):
+            values = (
+                list(corner)
+                if isinstance(corner, Sequence | np.ndarray) and not isinstance(corner, str)
+                else [corner] * len(inputs)
+            )
+            if len(values) != len(inputs):
+                raise BasisfitError(
+                    f"a corner needs {len(inputs)} values, one for each input, not {len(values)}"
+                )
+            corner = {column.name: value for column, value in zip(inputs, values, strict=True)}
+        columns = columns_of(
+            {name: [value] for name, value in corner.items()}, kinds=self._fit.encoding.kinds
+        )
+        return np.array([column.numbers(columns[column.name])[0] for column in inputs])
+
+    def is_supported(self, X: Any) -> Flags:
+        """False for rows outside the data, in a gap, in an empty corner between inputs, or with an unseen label."""
+        return self._by_rows(X, lambda x: self._fit.support.distance(x) == 0)
+
+    def noise_std(self, X: Any) -> Floats:
+        """The fitted standard deviation of an observation of mean weight at X."""
+        return self._by_outputs(X, lambda model, x: model.scale * model.noise(x))
+
+    def components(self, X: Any) -> dict[str, Floats]:
+        """The prediction split into "trend" and one entry for each cycle, such as "Date: period 365.243"."""
+        x, fit = self._encoded(X), self._fit
+        split = [components(model, fit.encoding, x) for model in fit.models]
+        names = dict.fromkeys(name for parts in split for name in parts)
+        return {
+            name: self._shaped(np.array([parts.get(name, 0 * x[0]) for parts in split])) for name in names
+        }
+
+    def output(self, which: int | str) -> "Result":
+        """The model of one output, by position or name."""
+        names = [model.name for model in self._fit.models]
+        if which not in (*names, *range(len(names))):
+            raise BasisfitError(
+                f"there is no output {which!r}: give a position below {len(names)} or one of {names}"
+            )
+        model = self._fit.models[names.index(which) if isinstance(which, str) else which]
+        return Result(replace(self._fit, models=(model,), flat=True))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, atomically. The file holds no row of the data."""
+        file.write(path, file.MODEL, self._fit)
+
+
+class Result(Answers):
+    """A fitted model, as `basisfit.load` returns it."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._held = fit
+
+    @property
+    def _fit(self) -> Fit:
+        return self._held
+
+    @property
+    def input_names(self) -> list[str]:
+        return list(self._fit.encoding.kinds)
+
+    @property
+    def output_names(self) -> list[str]:
+        return [model.name for model in self._fit.models]
+
+    def __repr__(self) -> str:
+        return f"<basisfit model of {', '.join(self.output_names)} on {', '.join(self.input_names)}>"
+
+
+def load(path: str | os.PathLike[str]) -> Result:
+    """Read a saved model. The file is checked, and no code in it is run."""
+    return Result(file.read(path, file.MODEL, Fit))

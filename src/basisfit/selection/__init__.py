@@ -1,0 +1,1 @@
+"""The talk: stability tests, the noise level, the penalty and the search."""

@@ -1,0 +1,163 @@
+"""The projection estimator: the selected least-squares fit, with its errors and the record of the search."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from basisfit.accumulate.passes import Job
+from basisfit.accumulate.reader import Reader
+from basisfit.accumulate.statistics import orthonormalised
+from basisfit.arrays import Floats
+from basisfit.errors import StabilityWarning
+from basisfit.model.model import Selection
+from basisfit.model.noise import Estimate, fit_shape, reweighed, standard_residuals
+from basisfit.model.solution import Solution
+from basisfit.selection.choice import Candidate, Choice
+from basisfit.selection.nested import NestedFits
+from basisfit.selection.options import Projection
+from basisfit.selection.search import select
+from basisfit.spaces.block import Block, triangular_root
+
+
+@dataclass(frozen=True)
+class Search:
+    """The whole search in the user's units. It holds Gram matrices, so it stays out of the model file."""
+
+    choice: Choice
+    inputs: int
+    centre: float
+    scale: float
+    mean_square: float  # of y
+
+    def dimensions(self, fits: NestedFits, model: int) -> tuple[int, ...]:
+        """The number of basis functions along each input."""
+        levels = fits.collection.levels[fits.chain.members[: fits.chain.ends[model]]]
+        sizes = np.zeros(self.inputs, int)
+        columns = list(fits.collection.family.columns)
+        sizes[columns] = levels.max(axis=0, initial=-1)[: len(columns)] + 1
+        return tuple(sizes.tolist())
+
+    def _criteria(self, chain: int) -> Floats:
+        return self.choice.criteria[chain] * self.scale**2 / self.choice.best.count - self.mean_square
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        choice = self.choice
+        return [
+            Candidate(
+                fits.collection.family.name,
+                fits.chain.shape,
+                self.dimensions(fits, model),
+                int(fits.ranks[model]),
+                float(fits.sup_norms[model]),
+                fits.inverse_norm(model),
+                float(fits.christoffel[model] * fits.count) or np.nan,
+                bool(choice.admitted[chain][model]),
+                float(criterion),
+                (chain, model) == (choice.chain, choice.model),
+            )
+            for chain, fits in enumerate(choice.fits)
+            for model, criterion in enumerate(self._criteria(chain))
+        ]
+
+    def selection(self) -> Selection:
+        """The winning chain, or for a family that is not nested, its ladder of sizes."""
+        choice, best = self.choice, self.choice.best
+        family = best.collection.family
+        chains = (
+            [choice.chain]
+            if family.nested
+            else [c for c, f in enumerate(choice.fits) if f.collection.family is family]
+        )
+        ranks = np.concatenate([choice.fits[chain].ranks for chain in chains])
+        criteria = np.concatenate([self._criteria(chain) for chain in chains])
+        order = np.lexsort((criteria, ranks))
+        order = order[np.diff(ranks[order], prepend=-1) > 0]
+        admitted = np.concatenate([choice.admitted[chain] for chain in chains])
+        return Selection(
+            family.name,
+            best.chain.shape,
+            self.dimensions(best, choice.model),
+            choice.noise_variance * self.scale**2,
+            tuple(ranks[order].tolist()),
+            tuple(criteria[order].tolist()),
+            tuple(admitted[order].tolist()),
+        )
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        """Those of the basis part in lexicographic order, and of the trend columns that it does not span."""
+        best, length = self.choice.best, self.choice.length
+        collection, trend = best.collection, best.collection.trend_size
+        fitted = best.coefficients(length) * self.scale
+        if collection.constant:
+            fitted[0] += self.centre
+        levels = collection.levels[best.chain.members[: length - trend]]
+        order = np.append(trend + np.lexsort(levels.T[::-1]) if len(levels) else [], np.arange(trend)).astype(
+            int
+        )
+        gram = best.gram[:length, :length]
+        inverse = orthonormalised(gram[order][:, order])
+        if not inverse.diagonal()[length - trend :].all():
+            fitted[order] = inverse.T @ (inverse @ (gram @ fitted)[order])
+        return fitted[order[: length - trend]], fitted[:trend]
+
+
+def project(reader: Reader, options: Projection) -> Job[tuple[Estimate, Search]]:
+    choice = yield from select(reader, options)
+    best = choice.best
+    if not choice.admitted[choice.chain][choice.model]:
+        warnings.warn(
+            f"the model of dimensions {options.dimensions} fails the {options.stability} stability test "
+            f"(it needs beta >= {best.needed_beta(choice.model, options):.3g}), so it may swing between and "
+            "beyond the data: lower the dimensions, or let them be selected",
+            StabilityWarning,
+            stacklevel=2,
+        )
+    noise = choice.noise_variance
+    solution = yield from _solution(choice, options, noise, None)
+    residuals = standard_residuals(reader, solution)
+    shape = fit_shape(residuals, reader.variables)
+    if shape is not None:
+        even = reweighed(reader, shape)
+        noise = float(np.mean(residuals.y**2 * even.sample.weights / residuals.weights))
+        solution = yield from _solution(choice, options, noise, reweighed(reader, shape, 2.0))
+        reader = even
+    response = reader.response
+    mean_square = best.squares / best.count * response.scale**2
+    if best.collection.constant:
+        mean_square += response.centre * (response.centre + 2 * response.scale * best.cross[0] / best.count)
+    search = Search(choice, max(reader.variables.sources) + 1, response.centre, response.scale, mean_square)
+    return Estimate(solution, reader, shape), search
+
+
+def _solution(choice: Choice, options: Projection, noise: float, noisy: Reader | None) -> Job[Solution]:
+    """`noisy` weighs the rows by their noise variance, for the sandwich covariance of an unweighted fit.
+
+    A selected model also carries the doubt of the next few terms: their variance, and their bias as estimated.
+    """
+    best, length = choice.best, choice.length
+    stable = best.lengths[choice.admitted[choice.chain]].max(initial=0)
+    wider = (
+        int(np.clip(1.25 * length + 2, length, max(stable, length))) if options.dimensions is None else length
+    )
+    space, inverse = best.collection.space.subspace(best.terms[:wider]), best.inverse[:wider, :wider]
+    errors = np.eye(wider)
+    if noisy is not None:
+        meat = inverse @ (yield from noisy.statistics([space]))[0].gram @ inverse.T
+        spectrum, directions = np.linalg.eigh(meat)
+        errors = directions * np.sqrt(np.maximum(spectrum, 0))
+    root = inverse.T[:length, :length] @ errors[:length] * noise**0.5
+    block = Block(space.subspace(np.arange(length)), best.coefficients(length), triangular_root(root))
+    doubt: tuple[Block, ...] = ()
+    if wider > length:
+        further = np.column_stack([errors[length:] * noise**0.5, best.scores[length:wider] / 2**0.5])
+        doubt = (Block(space, np.zeros(wider), triangular_root(inverse.T[:, length:] @ further)),)
+    limit = "fixed" if options.dimensions else "precision" if noise < 1e-20 else choice.limit
+    if (
+        limit == "noise"
+        and best.chain.ends[choice.model] >= 0.9 * max(f.chain.ends[-1] for f in choice.fits) > 20
+    ):
+        limit = "terms"
+    return Solution((block,), noise, int(best.ranks[choice.model]), limit, doubt=doubt)

@@ -1,0 +1,178 @@
+"""The search over families and sizes."""
+
+import numpy as np
+
+from basisfit.accumulate.moments import Grid
+from basisfit.accumulate.passes import Job, finish
+from basisfit.accumulate.reader import Reader
+from basisfit.accumulate.statistics import Statistics
+from basisfit.arrays import Floats
+from basisfit.bases.cells import Cells
+from basisfit.bases.quadrature import graded
+from basisfit.selection.choice import Choice, choose
+from basisfit.selection.collection import Collection, collections
+from basisfit.selection.families import Family, families, trend_axes
+from basisfit.selection.greedy import GREEDY, greedy_collection
+from basisfit.selection.nested import NestedFits
+from basisfit.selection.options import Projection
+from basisfit.spaces.block import Block
+from basisfit.tuning import T
+
+_PILOT_ROWS = 6000
+_GRAM_FLOOR = 1e-14  # the share of Σy² that a Gram matrix cannot tell from zero
+_ROUNDING_FLOOR = 1e-30
+
+
+def select(reader: Reader, options: Projection) -> Job[Choice]:
+    """The minimiser of the criterion over all the models searched."""
+    tried = list(families(reader.variables, options))
+    columns = tried[0].columns
+    if 0 < len(columns) <= 2 and not reader.variables.flags:
+        reader = yield from reader.gridded(_grid(reader, columns))
+    pilot = None
+    if not reader.complete and reader.moments is None and options.box is None and not options.gram_power:
+        # A pass costs the square of its terms, so the sample picks the family and the shape.
+        pilot = finish(_grow(reader.sampled(_PILOT_ROWS), options, tried, None))
+        tried = [pilot.best.collection.family]
+    choice = yield from _grow(reader, options, tried, pilot)
+    return (yield from _refined(choice, reader, options))
+
+
+def _grid(reader: Reader, columns: tuple[int, ...]) -> Grid:
+    count = 48 if len(columns) == 2 else 256 if reader.count < 3e5 else 1024
+    cells = []
+    for column in columns:
+        marginal = reader.variables.marginals[column]
+        low, high = marginal.position(marginal.distinct[[0, -1]], 0.2)
+        edges = marginal.at((graded(low, high, count) + np.linspace(low, high, count + 1)) / 2, 0.2)
+        edges = np.unique(marginal.unscaled(edges))
+        cells.append(Cells(edges if len(edges) > 1 else edges + [0, 1 + abs(edges[0])]))
+    return Grid(columns, tuple(cells))
+
+
+def _variance(reader: Reader) -> float:
+    return float(reader.sample.y.var())
+
+
+def _floor(reader: Reader, share: float) -> float:
+    return share * max(float(np.mean(reader.sample.y**2)), 1e-200)
+
+
+def _grow(reader: Reader, options: Projection, tried: list[Family], pilot: Choice | None) -> Job[Choice]:
+    """Double the size of the promising families until their best model is well inside."""
+    lines, inputs = trend_axes(reader.variables, options), len(tried[0].columns)
+    only = None if pilot is None else pilot.best.chain.shape
+    count = reader.effective_count
+    most = int(min(count if options.gram_power else max(count / 2, 2), 1000 if inputs == 1 else 800))
+    budget = min(most, int(np.clip(4 * count**0.3, 24, 64)) if inputs == 1 else max(100, 4 * inputs))
+    budget = budget if pilot is None else min(most, 2 * pilot.length + 10)
+    tolerance = 1e-11 if options.literal or options.gram_power else 1e-4
+    probes = None if options.gram_power else _probe_points(reader, tried[0].columns)
+
+    def fitted(collection: Collection, statistics: Statistics) -> list[NestedFits]:
+        design = None if probes is None else collection.space.design(probes)
+        return [NestedFits(collection, chain, statistics, design) for chain in collection.chains]
+
+    greedy: list[NestedFits] = []
+    interacting = inputs + len(reader.variables.categories) > 1 and inputs > 0
+    if (
+        interacting
+        and options.trend
+        and options.box is None
+        and not options.gram_power
+        and only in (None, GREEDY)
+    ):
+        start = None if pilot is None else pilot.best.collection.levels
+        for family in (family for family in tried if family.nested):
+            greedy += fitted(*(yield from greedy_collection(family, lines, reader, start)))
+    found: dict[int, list[NestedFits]] = {}
+    growing = [] if only == GREEDY else list(range(len(tried)))
+    while True:
+        made = [(i, c) for i in growing for c in collections(tried[i], lines, options, budget, only)]
+        statistics = yield from reader.statistics([collection.space for _, collection in made], tolerance)
+        found.update({i: [] for i in growing})
+        for (i, collection), sums in zip(made, statistics, strict=True):
+            found[i] += fitted(collection, sums)
+        owners = [i for i, chains in found.items() for _ in chains]
+        fits = [*(chain for chains in found.values() for chain in chains), *greedy]
+        choice = choose(fits, options, _variance(reader), reader.response.scale, _floor(reader, _GRAM_FLOOR))
+        growing = (
+            _promising(choice, owners, budget, reader, options)
+            if budget < most and options.box is None
+            else []
+        )
+        if not growing:
+            return choice
+        budget = min(2 * budget, most)
+
+
+def _promising(
+    choice: Choice, owners: list[int], budget: int, reader: Reader, options: Projection
+) -> list[int]:
+    """The families in which larger models may still win."""
+    bests: dict[int, tuple[float, int]] = {}
+    for chain, owner in enumerate(owners):
+        value, model = choice.lowest(chain)
+        bests[owner] = min(bests.get(owner, (np.inf, 0)), (value, int(choice.fits[chain].chain.ends[model])))
+    ranked = sorted(bests, key=lambda owner: bests[owner])
+    if options.gram_power and options.literal:  # the talk's collection ends only where stability does
+        reach = {
+            o
+            for c, o in enumerate(owners)
+            if choice.admitted[c][-1] and choice.fits[c].chain.ends[-1] >= budget / 8
+        }
+        hopeful = options.penalty * choice.noise_variance * budget / 2 < bests[ranked[0]][0]
+        return [owner for owner in ranked if owner in reach and hopeful]
+    if choice.noise_variance > 1.25 * _local_noise(reader) and not options.literal:
+        return ranked
+    inside = 0.35 if choice.noise_variance < 1e-10 else 0.6
+    return [owner for owner in ranked[:3] if bests[owner][1] > inside * budget]
+
+
+def _local_noise(reader: Reader) -> float:
+    """For one input, a bound on the noise from neighbouring rows: it reveals waves that no small model sees."""
+    rows = reader.sample
+    if len(rows.x) > 1 or len(rows) < 100:
+        return np.inf
+    order = np.argsort(rows.x[0])
+    y, weights = rows.y[order], rows.weights[order]
+    return float(np.mean(np.diff(y) ** 2 / (1 / weights[1:] + 1 / weights[:-1]))) * (1 + 4 / len(rows) ** 0.5)
+
+
+def _probe_points(reader: Reader, columns: tuple[int, ...]) -> Floats:
+    """Points across the data's range, or with several inputs across their convex hull."""
+    x = reader.sample.x
+    if len(x) == 1 and columns:
+        marginal = reader.variables.marginals[columns[0]]
+        low, high = marginal.position(marginal.distinct[[0, -1]], 0.2)
+        return marginal.unscaled(marginal.at(graded(low, high, T("probes", 200)), 0.2))[None]
+    some, smooth = reader.sample.thinned(200).x, list(columns)
+    outer = x[:, np.concatenate([x.argmin(axis=1), x.argmax(axis=1)])]
+    between = some.copy()
+    between[smooth] = (some + some[:, ::-1])[smooth] / 2
+    return np.concatenate([some, outer, between], axis=1)
+
+
+def _refined(choice: Choice, reader: Reader, options: Projection) -> Job[Choice]:
+    """The Gram matrix squares the condition number. Where that costs digits, the residuals win them back."""
+    for _ in range(3):
+        best, length = choice.best, choice.length
+        condition = np.max(best.inverse[:length] ** 2 @ best.gram.diagonal(), initial=1)
+        before = best.residuals[choice.model]
+        fixed = options.dimensions is not None and reader.complete
+        if not fixed and before > 1e-7 * best.count * _floor(reader, 1.0) and condition < 1e8:
+            break
+        space = best.collection.space.subspace(best.terms)
+        residuals = reader.minus([Block(space.subspace(np.arange(length)), best.coefficients(length))])
+        scores = best.scores[:length].copy()
+        best.correct((yield from residuals.statistics([space]))[0], length)
+        if before < 1e-7 * best.count * _floor(reader, 1.0) or fixed:
+            choice = choose(
+                [best], options, _variance(reader), reader.response.scale, _floor(reader, _ROUNDING_FLOOR)
+            ).among(choice)
+        if (
+            choice.length == length
+            and np.sum((best.scores[:length] - scores) ** 2) < 1e-8 * best.residuals[choice.model]
+        ):
+            break
+    return choice

@@ -1,0 +1,1 @@
+"""The default estimator: shrunken projections, averaged by their evidence."""

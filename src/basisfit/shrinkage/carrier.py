@@ -1,0 +1,72 @@
+"""The cubic spline that carries every one-input candidate, with knots wherever the data ask for them."""
+
+import numpy as np
+
+from basisfit.accumulate.moments import Grid
+from basisfit.accumulate.passes import Job
+from basisfit.accumulate.reader import Reader
+from basisfit.accumulate.statistics import Statistics, spline_sums
+from basisfit.arrays import Flags, Floats, Integers
+from basisfit.bases import Spline
+from basisfit.bases.cells import Cells
+from basisfit.spaces.marginal import Marginal
+from basisfit.spaces.space import Axis, Space
+
+MOST_CELLS = 700
+
+
+def carrier(reader: Reader, column: int, budget: int) -> Job[tuple[Space, Statistics]]:
+    """Start from about a hundred cells, and halve those in which a least-squares spline leaves a pattern."""
+    marginal, count = reader.variables.marginals[column], reader.effective_count
+    cells = min(budget, 3 * len(marginal.distinct), 64 if count < 150 else 84 if count < 1e6 else 128)
+    splits = 2 ** int(np.clip(np.log2(count / cells / 3), 0, 3 if count < 3e5 else 5))
+    edges = marginal.spline(cells * splits).knots
+    reader = yield from reader.gridded(Grid((column,), (Cells(np.unique(marginal.unscaled(edges))),)))
+    chosen = np.union1d(np.arange(0, len(edges), splits), len(edges) - 1)
+    x, weights, weighted, squares = reader.quadrature()
+    fine = np.searchsorted(edges[1:-1], marginal.clamped(x), side="right")
+    while len(chosen) < len(edges):
+        space = _space(marginal, edges[chosen])
+        gram, cross = spline_sums(space, x, weights, weighted) or (np.eye(0), np.empty(0))
+        fitted = np.linalg.solve(gram + np.diag(1e-10 * gram.diagonal() + 1e-12), cross)
+        left = weighted - weights * space.axes[0].combined(fitted[None])(x)[0]
+        mass, sums = (np.bincount(fine, values, len(edges) - 1) for values in (weights, left))
+        unexplained = squares - fitted @ cross - np.sum(sums**2 / np.maximum(mass, 1e-9))
+        noise = max(unexplained / max(reader.count - np.count_nonzero(mass), 1), 1e-9) * reader.copies
+        halved = _patterned(chosen, mass, sums / noise**0.5)
+        finer = np.union1d(chosen, (chosen[:-1] + chosen[1:])[halved] // 2)
+        if len(finer) == len(chosen) or len(finer) > budget + 1:
+            break
+        chosen = finer
+    space = _space(marginal, edges[chosen])
+    return space, (yield from reader.statistics([space]))[0]
+
+
+def _space(marginal: Marginal, knots: Floats) -> Space:
+    spline = Spline(knots)
+    return Space.of(Axis(marginal.clamped, spline, spline.size))
+
+
+def _patterned(chosen: Integers, mass: Floats, sums: Floats) -> Flags:
+    """The cells near which the residual sums of the fine cells, in units of the noise, fail a χ² test."""
+    count = len(chosen) - 1
+    cell = np.repeat(np.arange(count), np.diff(chosen))
+    within = (np.arange(len(mass)) - chosen[cell]) / np.diff(chosen)[cell]
+    failed = np.zeros(count, bool)
+    for pieces in (4, 32):
+        piece = cell * pieces + (within * pieces).astype(int)
+        weight, total = (
+            np.bincount(piece, values, count * pieces).reshape(count, -1) for values in (mass, sums)
+        )
+        squares, freedom = (
+            np.sum(total**2 / np.maximum(weight, 1e-9), axis=1),
+            np.count_nonzero(weight > 1e-9, axis=1),
+        )
+        for span in (3, 15):
+            window = np.ones(min(span, count))
+            excess, size = (
+                np.convolve(squares - freedom, window, "same"),
+                np.convolve(freedom, window, "same"),
+            )
+            failed |= excess > 3 * np.sqrt(2 * size) + 4
+    return np.convolve(failed, np.ones(min(3, count)), "same") > 0

@@ -1,0 +1,200 @@
+"""The posterior of one prior at every penalty at once, alone and with a few single features added.
+
+The rows are first reduced to as many pseudo-rows as the carrier has functions, so nothing here depends
+on their number. Functions are given by their values at the collocation points.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from basisfit.accumulate.statistics import Statistics
+from basisfit.arrays import Floats, Integers
+from basisfit.shrinkage.curve_priors import Prior
+from basisfit.tuning import T
+
+
+def log_sum(logs: Floats) -> float:
+    top = logs.max()
+    return float(top + np.log(np.exp(np.maximum(logs - top, -60)).sum()))
+
+
+class PseudoRows:
+    """`target` ≈ `matrix` · values with unit weights, after the constant is taken out."""
+
+    def __init__(self, statistics: Statistics, interpolate: Floats) -> None:
+        sums = statistics.gram.sum(axis=0)  # B-splines add up to 1
+        self.weight = float(sums.sum())
+        self.level = float(statistics.cross.sum()) / self.weight
+        self.averaging = sums @ interpolate / self.weight
+        spectrum, directions = np.linalg.eigh(statistics.gram - np.outer(sums, sums) / self.weight)
+        kept = spectrum > 1e-12 * statistics.gram.diagonal().max()
+        roots, directions = np.sqrt(spectrum[kept]), directions[:, kept].T
+        self.matrix = roots[:, None] * directions @ interpolate
+        self.target = directions @ (statistics.cross - self.level * sums) / roots
+        self.freedom = max(statistics.count - 1, 1)
+        explained = float(self.target @ self.target)
+        self.squares = max(statistics.squares - self.weight * self.level**2, explained * (1 + 1e-12), 1e-200)
+        self.floor = 1e-13 * self.squares
+        spare = self.freedom - len(roots)
+        self.noise_share = (
+            (self.squares - explained) / spare * self.freedom / self.squares if spare > 10 else 0.2
+        )
+        self.noise_share = max(self.noise_share, 1e-12)
+
+
+class Dictionary:
+    """Single functions that can join a prior, each with a Gaussian amplitude in units of the noise."""
+
+    def __init__(self, rows: PseudoRows, values: Floats, log_odds: Floats) -> None:
+        self.values, self.log_odds = values, log_odds
+        self.columns = rows.matrix @ values
+        self.squares = np.einsum("ij,ij->j", self.columns, self.columns)
+        self.cross = rows.target @ self.columns
+
+
+class Spectrum:
+    """One prior in the basis where the data and the prior are both diagonal. `kept` is (penalties, rank)."""
+
+    def __init__(self, rows: PseudoRows, prior: Prior) -> None:
+        columns = rows.matrix @ prior.root
+        spectrum, directions = np.linalg.eigh(columns.T @ columns)
+        total = max(spectrum.sum(), 1e-300)
+        seen = spectrum > 1e-14 * total
+        self.spread = prior.root @ directions / total**0.5  # includes what the data cannot see
+        self.spectrum = np.maximum(spectrum, 0) / total
+        self.seen = seen
+        directions = directions[:, seen] / np.sqrt(spectrum[seen])
+        self.functions, self.columns = prior.root @ directions, columns @ directions
+        self.target = rows.target @ self.columns
+        self.scales = np.exp(np.arange(0, np.log(rows.freedom / rows.noise_share) + 9))
+        ratios = self.scales[:, None] * self.spectrum[seen]
+        self.kept = ratios / (1 + ratios)
+        self.log_odds = prior.log_odds - np.log1p(ratios).sum(axis=1) / 2 - np.log(8)
+        self.residual = rows.squares - self.kept @ self.target**2
+
+
+class Scan:
+    """A prior at some of its penalties, against every entry of a dictionary."""
+
+    def __init__(
+        self, rows: PseudoRows, prior: Spectrum, dictionary: Dictionary, penalties: Integers
+    ) -> None:
+        self.rows, self.prior, self.dictionary, self.penalties = rows, prior, dictionary, penalties
+        self.kept = prior.kept[penalties]
+        self.overlap = prior.columns.T @ dictionary.columns
+        self.precision = 1 + np.maximum(dictionary.squares - self.kept @ self.overlap**2, 0)
+        self.score = dictionary.cross - self.kept * prior.target @ self.overlap
+
+
+class Mixture:
+    """The posterior over a scan's penalties and one more entry, given that the entries `fixed` are in."""
+
+    def __init__(self, scan: Scan, fixed: list[int]) -> None:
+        self.scan, self.fixed = scan, fixed
+        rows, prior, dictionary = scan.rows, scan.prior, scan.dictionary
+        precision, score = scan.precision, scan.score
+        log_odds, residual = prior.log_odds[scan.penalties], prior.residual[scan.penalties]
+        if fixed:
+            shared = dictionary.columns[:, fixed].T @ dictionary.columns
+            shared = shared - (scan.kept[:, None, :] * scan.overlap[:, fixed].T) @ scan.overlap
+            inner = shared[:, :, fixed] + (1 + 1e-9 * dictionary.squares[fixed]) * np.eye(len(fixed))
+            self.inverse = np.linalg.inv(inner)
+            self.alone = (self.inverse @ score[:, fixed, None])[..., 0]
+            self.traded = self.inverse @ shared  # what each entry takes from the fixed ones' amplitudes
+            residual = residual - np.sum(self.alone * score[:, fixed], axis=1)
+            precision = np.maximum(precision - np.einsum("lfa,lfa->la", shared, self.traded), 1)
+            score = score - (self.alone[:, None, :] @ shared)[:, 0]
+            log_odds = log_odds - np.linalg.slogdet(inner)[1] / 2 + dictionary.log_odds[fixed].sum()
+        self.precision, self.amplitude = precision, score / precision
+        self.residual = np.maximum(residual[:, None] - score * self.amplitude, rows.floor)
+        logs = (
+            log_odds[:, None]
+            + dictionary.log_odds
+            - (np.log(precision) + rows.freedom * np.log(self.residual)) / 2
+        )
+        top = logs.max()
+        weights = np.exp(np.maximum(logs - top, -60) / T("temper", 1.1))
+        self.weights = weights / weights.sum()
+        self.evidence = float(top + T("temper", 1.1) * np.log(weights.sum()))
+        self.by_entry = self.weights.sum(axis=0)
+        self.best = int(self.by_entry.argmax())
+
+    @cached_property
+    def noise_variance(self) -> float:
+        return float(np.sum(self.weights * self.residual)) / self.scan.rows.freedom
+
+    def mean(self) -> Floats:
+        scan, values = self.scan, self.scan.dictionary.values
+        amplitudes, by_penalty = self.weights * self.amplitude, self.weights.sum(axis=1)[:, None]
+        if self.fixed:
+            amplitudes[:, self.fixed] += (
+                by_penalty * self.alone - (self.traded @ amplitudes[..., None])[..., 0]
+            )
+        smooth = np.sum(scan.kept * (by_penalty * scan.prior.target - amplitudes @ scan.overlap.T), axis=0)
+        return values @ amplitudes.sum(axis=0) + scan.prior.functions @ smooth
+
+    def _net(self, entries: Integers | list[int]) -> Floats:
+        """The entries less what the prior, at its mean penalty, would absorb of them."""
+        scan = self.scan
+        kept = self.weights.sum(axis=1) @ scan.kept
+        return scan.dictionary.values[:, entries] - scan.prior.functions * kept @ scan.overlap[:, entries]
+
+    def root(self) -> Floats:
+        """A root of the posterior covariance if the free entry were known, over the noise variance."""
+        scan, by_penalty = self.scan, self.weights.sum(axis=1)
+        scales, spectrum = scan.prior.scales[scan.penalties, None], scan.prior.spectrum
+        parts = [scan.prior.spread * np.sqrt(by_penalty @ (scales / (1 + scales * spectrum)))]
+        if self.fixed:
+            variances, directions = np.linalg.eigh(np.tensordot(by_penalty, self.inverse, 1))
+            parts.append(self._net(self.fixed) @ directions * np.sqrt(np.maximum(variances, 0)))
+        entries, net = self._likely()
+        return np.column_stack(
+            [*parts, net * np.sqrt(np.sum(self.weights / self.precision, axis=0)[entries])]
+        )
+
+    def doubt(self) -> Floats:
+        """A root of the covariance that comes from not knowing which entry is the free one."""
+        entries, net = self._likely()
+        shares = self.by_entry[entries] / self.by_entry[entries].sum()
+        means = net * (np.sum(self.weights * self.amplitude, axis=0) / self.by_entry)[entries]
+        return (means - (means @ shares)[:, None]) * np.sqrt(shares)
+
+    def _likely(self) -> tuple[Integers, Floats]:
+        entries = np.flatnonzero(self.by_entry >= 1e-3 * self.by_entry.max())
+        net = self._net(entries)
+        if self.fixed:
+            net -= self._net(self.fixed) @ np.tensordot(
+                self.weights.sum(axis=1), self.traded[:, :, entries], 1
+            )
+        return entries, net
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One posterior, seen through one mixture for each of its features."""
+
+    evidence: float
+    views: list[Mixture]
+
+
+def with_features(scan: Scan, most: int) -> list[Candidate]:
+    """Add features while the evidence rises. Each in turn is freed, so that its place is averaged over."""
+    candidates: list[Candidate] = []
+    chosen: list[int] = []
+    while len(chosen) < most:
+        views = [Mixture(scan, chosen)]
+        chosen = [*chosen, views[0].best]
+        hopeless = candidates and views[0].evidence < candidates[-1].evidence - T("hope", 2.5)
+        for _ in range(0 if hopeless else len(chosen) - 1):
+            views.append(Mixture(scan, chosen[1:]))
+            chosen = [*chosen[1:], views[-1].best]
+        # A fixed feature stands for all its likely places, which its own view has summed over.
+        spreads = sum(-np.log(view.by_entry.max()) for view in views[:-1])
+        if hopeless:
+            spreads = sum(-np.log(view.by_entry.max()) for view in candidates[-1].views)
+        candidates.append(Candidate(views[-1].evidence + spreads, views))
+        if len(candidates) > 1 and (hopeless or candidates[-1].evidence < candidates[-2].evidence):
+            break
+    return candidates

@@ -1,0 +1,148 @@
+"""The candidates for one input, each given by its values at the carrier's collocation points."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from basisfit.arrays import Floats
+from basisfit.bases import Hermite
+from basisfit.spaces.marginal import Marginal
+from basisfit.spaces.smooth_axes import sines
+from basisfit.tuning import T
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A Gaussian prior with covariance ∝ root·rootᵀ, beside an optional line."""
+
+    root: Floats  # (points, functions)
+    log_odds: float
+    features: bool = False  # whether local features are tried on top of it
+
+
+class Ruler:
+    """The collocation points in the units that priors use: the data span 0 to 1 in `position`."""
+
+    def __init__(self, marginal: Marginal, points: Floats) -> None:
+        self.points = points
+        self.reach = marginal.position(points)  # the whole carrier spans 0 to 1
+        data = marginal.position(marginal.ordered[np.linspace(0, len(marginal.ordered) - 1, 201).astype(int)])
+        low, high = marginal.position(marginal.distinct[[0, -1]])
+        self.share = float(high - low)
+        self.position = (self.reach - low) / self.share
+        self.quantiles = (data - low) / self.share
+        self.spread = max(float(self.quantiles.std()), 0.05)
+        self.centred = (self.position - self.quantiles.mean()) / self.spread
+        # Where length is not linear in x, a line in x is a different function from a line in position.
+        self.lines = np.column_stack([self.centred, points] if marginal.uneven else [self.centred])
+
+
+def _spline_prior(position: Floats, count: int, decay: float) -> Floats:
+    waves, frequencies = sines(position, count, 0.25)
+    return waves * (frequencies**2 + 5) ** (-decay / 4)
+
+
+def _analytic_prior(position: Floats, length: float) -> Floats:
+    """A squared-exponential kernel on [0, 1]."""
+    overhang = max(0.1, 2 * length)
+    count = int(5.5 * (1 + 2 * overhang) / (np.pi * length)) + 2
+    waves, frequencies = sines(position, min(count, 2 * len(position)), overhang)
+    return waves * np.exp(-((frequencies * length) ** 2) / 4)
+
+
+def priors(ruler: Ruler, quick: bool) -> Iterator[Prior]:
+    """With `quick`, just enough for a pilot fit."""
+    size, reach = len(ruler.points), ruler.reach
+    for line in ruler.lines.T:
+        yield Prior(line[:, None], 1.5, features=not quick)
+    yield Prior(_spline_prior(reach, min(size, 48 + size // 6), 4), 0.0, features=not quick and T("bg2", 1))
+    by_knots = np.linspace(0, 1, size)  # finer where the data are dense, or asked for more knots
+    if T("r4", 1):
+        yield Prior(_spline_prior(by_knots, size * 3 // 4, 4), -1.0)
+    if quick:
+        return
+    if T("r2", 1):
+        yield Prior(_spline_prior(by_knots, size * 3 // 4, T("r2d", 2.4)), -1.0)
+    for line in ruler.lines.T:
+        yield Prior(np.column_stack([line, line**2 / 1.4]), 1.0)
+    if T("cub", 1):
+        yield Prior(np.column_stack([ruler.centred**2, ruler.centred**3 / 2]), 0.0)
+    longest = 2.8 * ruler.spread * ruler.share
+    for halvings in range(int(np.log2(longest * size / 2.2)) + 1 if T("se", 1) else 0):
+        yield Prior(
+            _analytic_prior(reach, longest / 2**halvings), -0.5, features=halvings == 1 and T("bg1", 1)
+        )
+    for scale in T("her", (0.7, 0.35)):
+        yield Prior(Hermite().evaluate(ruler.centred / scale, 32, 0).T * 0.85 ** np.arange(32), -1.0)
+    for distance in (
+        (ruler.position, 1 - ruler.position) if T("log", 1) else ()
+    ):  # a logarithmic scale from either end
+        stretched = np.arcsinh(distance / 0.06)
+        stretched = np.where(distance < 0, np.tanh(stretched), stretched)
+        for length in T("ll", (0.5, 0.2, 0.08)):
+            yield Prior(_analytic_prior((stretched - stretched.min()) / np.ptp(stretched), length), -2.0)
+
+
+def features(ruler: Ruler) -> tuple[Floats, Floats]:
+    """Single shapes that a smooth prior would blur, as (points, features), and their log prior odds."""
+    groups = [
+        (_local_shapes(ruler), 1.0),
+        (_edge_shapes(ruler), T("edge", 0.2)),
+        (_waves(ruler), T("sin", 0.15)),
+    ]
+    groups = [g for g in groups if g[1]]
+    odds = np.concatenate([share * odds / odds.sum() for (_, odds), share in groups])
+    return np.concatenate([values for (values, _), _ in groups], axis=1), np.log(odds / odds.sum())
+
+
+def _local_shapes(ruler: Ruler) -> tuple[Floats, Floats]:
+    """Bumps, steps, kinks and hinges at every place and width that the carrier resolves."""
+    position, spacing = ruler.position, np.gradient(ruler.position)
+    centres, widths, odds = [], [], []
+    shares = np.linspace(0, 1, len(ruler.quantiles))
+    width = 0.25
+    while width > 0.4 * spacing.min() or not centres:
+        # Every other width is offset by half a step, so that together they cover the line more finely.
+        steps = np.arange(-2, 3)[:, None] + np.floor(position / width)
+        places = (np.unique(steps) + len(centres) % 2 / 2) * width
+        resolved = (0.4 * np.interp(places, position, spacing) < width) | (not centres)
+        places = places[(places >= 0) & (places <= 1) & resolved]
+        mass = (
+            np.diff(np.interp([places - width, places + width], ruler.quantiles, shares), axis=0)[0] + width
+        )
+        centres.append(places)
+        widths.append(np.full(len(places), width))
+        odds.append(mass / max(mass.sum(), 1e-300))
+        width /= T("wr", 1.7)
+    centre, scale = np.concatenate(centres), np.concatenate(widths)
+    distance = (position[:, None] - centre) / scale
+    kinks = np.sqrt(distance**2 + 0.25) * (scale / ruler.spread)
+    outward = np.sign(centre - ruler.quantiles[len(ruler.quantiles) // 2]) * scale / ruler.spread
+    shapes = [
+        np.exp(-np.minimum(distance**2, 80) / 2),
+        np.tanh(distance / 1.5),
+        kinks,
+        kinks + distance * outward,
+    ]
+    shapes = [shapes[i] for i in T("shapes", (0, 1, 2, 3))]
+    return np.concatenate(shapes, axis=1), np.tile(np.concatenate(odds), len(shapes))
+
+
+def _edge_shapes(ruler: Ruler) -> tuple[Floats, Floats]:
+    """Decay, saturation and logarithmic growth from either end."""
+    distance = np.column_stack(
+        [np.outer(side, 2.0 ** np.arange(8)) for side in (ruler.position, 1 - ruler.position)]
+    )
+    distance = np.where(distance < 0, np.tanh(2 * distance) / 2, distance)
+    shapes = np.column_stack([np.exp(-np.minimum(distance, 40)), 1 / (1 + distance), np.log1p(distance)])
+    return shapes, np.ones(shapes.shape[1])
+
+
+def _waves(ruler: Ruler) -> tuple[Floats, Floats]:
+    """Sinusoids from one cycle up, in four phases."""
+    frequencies = np.arange(5.0, max(0.7 * min(len(ruler.points), 150), 6), 0.5)
+    angles = np.outer(ruler.position - 0.5, frequencies).astype(np.float32)  # many times faster than double
+    cosine, sine = np.cos(angles), np.sin(angles)
+    phases = [cosine, sine, (cosine + sine) / 2**0.5, (cosine - sine) / 2**0.5]
+    return np.column_stack(phases), np.tile(1 / frequencies, len(phases))

@@ -1,0 +1,138 @@
+"""The posterior of a tensor space, with its prior's parameters tuned by Newton steps on the evidence."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from basisfit.accumulate.statistics import Statistics
+from basisfit.arrays import Floats, Integers
+from basisfit.shrinkage.tensor_prior import TensorPrior, hyperprior
+from basisfit.spaces.block import Block
+from basisfit.spaces.space import Space
+from basisfit.tuning import T
+
+_PARSIMONY = 1.08  # the weight on the Occam factor; above 1 it offsets the tuning of so many parameters
+
+
+@dataclass(frozen=True)
+class Centred:
+    """Statistics whose first term is the constant, with that term taken out."""
+
+    gram: Floats
+    cross: Floats
+    squares: float
+    freedom: float
+    weight: float
+    means: Floats
+    level: float
+
+    @classmethod
+    def of(cls, statistics: Statistics) -> "Centred":
+        weight, sums = float(statistics.gram[0, 0]), statistics.gram[0, 1:]
+        level = float(statistics.cross[0]) / weight
+        gram = statistics.gram[1:, 1:] - np.outer(sums, sums / weight)
+        squares = max(statistics.squares - weight * level**2, 1e-200)
+        return cls(
+            gram,
+            statistics.cross[1:] - level * sums,
+            squares,
+            max(statistics.count - 1, 1),
+            weight,
+            sums / weight,
+            level,
+        )
+
+
+class Posterior:
+    """In units where each term's prior is standard normal. `valid` is false if the factorisation failed."""
+
+    def __init__(self, data: Centred, log_variances: Floats) -> None:
+        self.data = data
+        largest = np.log(3e11 / np.maximum(data.gram.diagonal(), data.weight))  # keeps the factor accurate
+        self.scales = np.exp(np.clip(log_variances, -60, largest) / 2)
+        precision = data.gram * self.scales
+        precision *= self.scales[:, None]
+        precision.flat[:: len(precision) + 1] += 1
+        self.factor, failed = lapack.dpotrf(precision.T, lower=1, overwrite_a=1)
+        self.valid = not failed
+        self.standard = lapack.dpotrs(self.factor, data.cross * self.scales, lower=1)[0]
+        self.residual = max(data.squares - self.standard @ (data.cross * self.scales), 1e-14 * data.squares)
+        self.noise_variance = float(self.residual / data.freedom)
+        self.occam = -float(np.log(self.factor.diagonal()).sum()) if self.valid else -np.inf
+        self.fit = -data.freedom / 2 * float(np.log(self.residual)) - float(np.log(data.weight)) / 2
+
+    @cached_property
+    def covariance(self) -> Floats:
+        lower = lapack.dpotri(self.factor, lower=1)[0]
+        return np.asarray(lower + np.tril(lower, -1).T).T
+
+    @property
+    def determined(self) -> Floats:
+        """How far the data settle each term, from 0 to 1. The sum is the effective dimension."""
+        return 1 - self.covariance.diagonal()
+
+    @property
+    def coefficients(self) -> Floats:
+        """With the constant first."""
+        slopes = self.standard * self.scales
+        return np.append(self.data.level - slopes @ self.data.means, slopes)
+
+    def support(self, terms: Integers) -> float:
+        """The log Bayes factor for keeping these terms."""
+        block, mean = self.covariance[terms][:, terms], self.standard[terms]
+        return (
+            float(np.linalg.slogdet(block)[1] + mean @ np.linalg.solve(block, mean) / self.noise_variance) / 2
+        )
+
+    def block(self, space: Space, share: float = 1.0) -> Block:
+        """The terms in reverse order, in which the inverse factor is a lower triangular root."""
+        root = np.zeros((len(space), len(space)))
+        root[1:, 1:] = lapack.dtrtri(self.factor, lower=1)[0].T * self.scales[:, None]
+        root[0] = np.append(self.data.weight**-0.5, -self.data.means @ root[1:, 1:])
+        root = (root[::-1, ::-1] * (share * self.noise_variance) ** 0.5).astype(np.float32)
+        return Block(space.subspace(np.arange(len(space))[::-1]), share * self.coefficients[::-1], root)
+
+
+def tune(
+    data: Centred, prior: TensorPrior, cells: Integers, owners: Integers, steps: int
+) -> tuple[Posterior, float]:
+    """Update `prior`, and return the posterior with its penalised evidence. Term d is of cell `owners[d]`."""
+    matrix, numbers, values = prior.linearised(cells)
+    matrix = matrix[owners]
+    means, spreads = hyperprior(numbers)
+    kappa = T("kap", _PARSIMONY)
+
+    def at(values: Floats) -> tuple[Posterior, float]:
+        posterior = Posterior(data, matrix @ values)
+        penalty = np.sum(((values - means) / spreads) ** 2) / 2
+        return posterior, kappa * posterior.occam + posterior.fit - penalty if posterior.valid else -np.inf
+
+    posterior, evidence = at(values)
+    while not posterior.valid:  # rounding in a nearly singular Gram matrix: shrink every term
+        values = values - 3.0 * (numbers == 0)
+        posterior, evidence = at(values)
+    for _ in range(steps):
+        determined, standard = posterior.determined, posterior.standard / posterior.noise_variance**0.5
+        gradient = matrix.T @ (standard**2 - kappa * determined) / 2 - (values - means) / spreads**2
+        # The mean of the expected and the average information: positive, and close to the Hessian.
+        hat = -posterior.covariance
+        hat.flat[:: len(hat) + 1] += 1
+        information = np.outer(standard, standard)
+        information += hat
+        information *= hat
+        step = np.linalg.solve(matrix.T @ (information @ matrix) / 4 + np.diag(spreads**-2), gradient)
+        step *= min(1.0, 6 / np.abs(matrix @ step)[determined > 0.01].max(initial=1e-9))
+        if step @ gradient < T("tol", 0.3):
+            break
+        for _ in range(4):
+            trial, reached = at(values + step)
+            if reached > evidence:
+                break
+            step /= 3
+        else:
+            break
+        values, posterior, evidence = values + step, trial, reached
+    prior.values.update(zip(numbers.tolist(), values.tolist(), strict=True))
+    return posterior, float(evidence)

@@ -1,0 +1,2 @@
+O={}
+def T(k,d): return O.get(k,d)
