@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -13,12 +13,18 @@ from basisfit.arrays import Flags, Floats
 from basisfit.data.memory import MemoryTable, columns_of, has_names, positional
 from basisfit.data.table import Batch, Part
 from basisfit.errors import BasisfitError
-from basisfit.model import file, intervals
+from basisfit.model import file, intervals, sensitivity
 from basisfit.model.components import components
 from basisfit.model.fit import Fit
 from basisfit.model.integral import integrate
 from basisfit.model.model import Model
 from basisfit.spaces.coordinate import MAX_ORDER
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from basisfit.report.summary import Summary
+    from basisfit.report.view import View
 
 
 class Answers:
@@ -188,6 +194,97 @@ class Answers:
         return {
             name: self._shaped(np.array([parts.get(name, 0 * x[0]) for parts in split])) for name in names
         }
+
+    def sobol_indices(self, distributions: Any = None, level: float = 0.95) -> sensitivity.SobolIndices:
+        """First-order, total and pairwise shares of the fitted variance, with intervals.
+
+        Inputs follow the training data, or the scipy.stats `distributions`, given in order or by name.
+        """
+        return sensitivity.sobol_indices(self._fit, distributions, level, self._shaped)
+
+    def summary(self) -> "Summary":
+        """What was fitted, how well, and what matters: for printing, a notebook or `.to_dict()`."""
+        from basisfit.report import facts, summary
+
+        return summary.Summary(facts.facts_of(self._fit))
+
+    def _view(self, X: Any, y: Any, output: int | str) -> "View":
+        from basisfit.report.view import View
+
+        model = self.output(output)._fit.models[0]
+        return View.of(self._fit, model, None if X is None else self._table(X), y)
+
+    def plot(self, X: Any = None, y: Any = None, ax: Any = None, *, output: int | str = 0) -> Any:
+        """The curve for one input, the surface for two, and otherwise the effects. X and y add the data."""
+        from basisfit.report import plots
+
+        return plots.overview(self._view(X, y, output), ax)
+
+    def plot_effects(
+        self,
+        X: Any = None,
+        y: Any = None,
+        ax: Any = None,
+        *,
+        features: Sequence[int | str] | None = None,
+        output: int | str = 0,
+    ) -> "list[Axes]":
+        """The partial dependence on each of the `features`, by default the strongest, on one axes each."""
+        from basisfit.report import plots
+
+        return plots.effects(self._view(X, y, output), ax, features)
+
+    def plot_surface(
+        self,
+        X: Any = None,
+        y: Any = None,
+        ax: Any = None,
+        *,
+        features: Sequence[int | str] | None = None,
+        output: int | str = 0,
+    ) -> "Axes":
+        """The fit over two `features`, by default the strongest, left blank away from the data."""
+        from basisfit.report import plots
+
+        return plots.surface(self._view(X, y, output), ax, features)
+
+    def plot_components(
+        self, X: Any = None, y: Any = None, ax: Any = None, *, output: int | str = 0
+    ) -> "list[Axes]":
+        """The trend, and one turn of each cycle, on one axes each."""
+        from basisfit.report import plots
+
+        return plots.components(self._view(X, y, output), ax)
+
+    def plot_residuals(self, X: Any, y: Any, ax: Any = None, *, output: int | str = 0) -> "Axes":
+        """Residuals against fitted values."""
+        from basisfit.report import diagnostics
+
+        return diagnostics.residuals(self._view(X, y, output), ax)
+
+    def plot_selection(self, ax: Any = None, *, output: int | str = 0) -> "Axes":
+        """A projection's criterion along its chain of models, with the stability boundary."""
+        from basisfit.report import diagnostics
+
+        return diagnostics.selection(self._view(None, None, output), ax)
+
+    def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
+        """Write one self-contained HTML page. X and y add the data and the residuals to it."""
+        from basisfit.report import page
+
+        page.write(path, [self._view(X, y, output) for output in range(len(self._fit.models))])
+
+    def coefficients(self) -> list[dict[str, Any]]:
+        """One record for each term, with its output, part, name, coefficient and standard error."""
+        from basisfit.report.coefficients import coefficients
+
+        return list(coefficients(self._fit))
+
+    def to_python(self, name: str = "predict") -> str:
+        """The source of a function that reproduces `predict` and needs only NumPy."""
+        from basisfit.report.export import to_python
+
+        return to_python(self._fit, name)
 
     def output(self, which: int | str) -> "Result":
         """The model of one output, by position or name."""

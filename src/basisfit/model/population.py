@@ -1,0 +1,114 @@
+"""Quasi-random inputs that follow the training data, rebuilt from what a model remembers of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from basisfit.arrays import Floats
+from basisfit.model.fit import Fit
+
+POINTS, _ROOT = 2161, 23  # a prime, and a generator of its multiplicative group
+_CORRELATED = 0.5
+_EMPTY = 0.35  # the share of a pair's rank grid that must be bare to show a dependence of any shape
+
+
+@lru_cache(maxsize=8)
+def _generators(dimensions: int) -> Floats:
+    """A rank-1 lattice, built component by component with the FFT. scipy.stats.qmc is too slow to import."""
+    powers = np.array([pow(_ROOT, k, POINTS) for k in range(POINTS - 1)]) / POINTS
+    kernel = 2 * np.pi**2 * (powers**2 - powers + 1 / 6)
+    spectrum, product, chosen = np.fft.rfft(kernel), np.ones(POINTS - 1), []
+    uses = np.zeros(POINTS // 2)
+    for _ in range(dimensions):
+        errors = np.fft.irfft(spectrum * np.fft.rfft(product).conj())[: len(uses)]
+        best = int(np.where(uses == uses.min(), errors.round(8), np.inf).argmin())
+        product *= 1 + min(0.1, 1 / dimensions) * np.roll(kernel, -best)
+        uses[best] += 1
+        chosen.append(powers[best])
+    return np.array(chosen)
+
+
+def lattice(dimensions: int, seed: int = 0) -> Floats:
+    """(dimensions, POINTS) uniform points. The tent fold lets the lattice suit functions with no period."""
+    shifts = np.random.default_rng(seed).random((dimensions, 1))
+    points = (np.outer(_generators(dimensions), np.arange(POINTS)) + shifts) % 1
+    return np.clip(np.abs(2 * points - 1), 1e-12, 1 - 1e-12)
+
+
+@dataclass(frozen=True)
+class Population:
+    """The inputs' distribution. `given` holds quantile functions that replace those of the data."""
+
+    fit: Fit
+    given: Mapping[int, Callable[[Floats], Floats]] = field(default_factory=dict)
+
+    @cached_property
+    def groups(self) -> list[list[int]]:
+        """The encoded columns, in sets that are taken as independent of each other."""
+        support, sources = self.fit.support, np.array(self.fit.encoding.sources)
+        chance = np.tanh(4.5 / max(self.fit.models[0].rows - 3, 0.01) ** 0.5)
+        linked = np.abs(support.correlations) > min(max(_CORRELATED, chance), 0.9999)
+        for pair in support.pairs:
+            linked[pair.first, pair.second] |= np.mean(pair.distances > 0) > _EMPTY
+        free = ~np.isin(sources, list(self.given))
+        labels = sources.copy()
+        for first, second in np.argwhere(linked & free & free[:, None]):
+            labels[labels == max(labels[first], labels[second])] = min(labels[first], labels[second])
+        return [np.flatnonzero(labels == label).tolist() for label in np.unique(labels)]
+
+    def at(self, uniform: Floats, groups: Sequence[list[int]] | None = None) -> Floats:
+        """Encoded inputs from uniform ones of the same shape, with a Gaussian copula within each group."""
+        ranks, encoding = uniform.copy(), self.fit.encoding
+        for group in groups or self.groups:
+            if len({encoding.sources[column] for column in group}) > 1:
+                ranks[group] = self._coupled(uniform[group], group)
+        x = np.array([self._values(column, row) for column, row in enumerate(ranks)])
+        for flag, source in list(enumerate(encoding.sources))[len(encoding.inputs) :]:
+            x[flag] *= source not in self.given
+            x[source, x[flag] > 0] = encoding.inputs[source].fill
+        return x
+
+    def sample(self) -> Floats:
+        """POINTS rows that keep the weak correlations too."""
+        columns = len(self.fit.encoding.sources)
+        return self.at(lattice(columns), [list(range(columns))])
+
+    def _coupled(self, uniform: Floats, group: list[int]) -> Floats:
+        from scipy.special import ndtr, ndtri
+
+        support = self.fit.support
+        spectrum, directions = np.linalg.eigh(support.correlations[np.ix_(group, group)])
+        root = directions * np.sqrt(np.maximum(spectrum, 0)) @ directions.T
+        ranks: Floats = np.clip(ndtr(root @ ndtri(uniform)), 0, 1 - 1e-12)
+        bare = np.zeros(ranks.shape[1], bool)  # a copula knows nothing of rings and arches
+        for pair in support.pairs:
+            if pair.first in group and pair.second in group and np.mean(pair.distances > 0) > _EMPTY:
+                cells = ranks[[group.index(pair.first), group.index(pair.second)]] * len(pair.distances)
+                bare |= pair.distances[tuple(cells.astype(int))] > 0
+        if not bare.all():
+            ranks[:, bare] = ranks[:, np.random.default_rng(0).choice(np.flatnonzero(~bare), bare.sum())]
+        return ranks
+
+    def _values(self, column: int, ranks: Floats) -> Floats:
+        if column in self.given:
+            return self.given[column](ranks)
+        spreads, encoding = self.fit.support.spreads, self.fit.encoding
+        spread = spreads[column]
+        if spread.quantiles is None:
+            return spread.at(ranks)
+        if encoding.inputs[column].gaps:  # step over the ranks of the value that stood in for the gaps
+            shares = spreads[encoding.sources.index(column, len(encoding.inputs))].shares
+            assert shares is not None
+            start = spread.ranks(np.array([encoding.inputs[column].fill])) - shares[-1] / 2
+            ranks = ranks * shares[0] + shares[-1] * (ranks * shares[0] > start)
+        # An end cell stretches to the most extreme row. Spreading its mass evenly would inflate a long tail.
+        steps = np.diff(spread.quantiles)
+        for end, last, before in ((0, steps[0], steps[:2][-1]), (1, steps[-1], steps[-2:][0])):
+            power = min(
+                np.log(2) * last / max(before, 1e-9 * last, 1e-300) - 1, self.fit.models[0].rows / 128
+            )
+            depth = np.maximum(1 - np.abs(ranks - end) * len(steps), 0)
+            ranks = ranks + (2 * end - 1) * (depth ** max(power, 1) - depth) / len(steps)
+        return spread.at(ranks)

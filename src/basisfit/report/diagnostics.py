@@ -1,0 +1,79 @@
+"""Pictures of how the fit went: residuals, noise and the selection path."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from basisfit.errors import BasisfitError
+from basisfit.report.canvas import BLUE, GREY, ORANGE, dots, legend, literal, name_axis, panels, placed
+from basisfit.report.view import View
+
+
+def residuals(view: View, ax: Any) -> Axes:
+    if not view.observed:
+        raise BasisfitError("a model holds no rows, so residuals need the data: pass X and y")
+    [axes] = panels(ax)
+    dots(axes, view.y - view.residuals, view.residuals)
+    axes.axhline(0, color=BLUE, linewidth=1.2)
+    axes.set(xlabel=f"fitted {literal(view.model.name, 36)}", ylabel="residual")
+    return axes
+
+
+def checks(view: View, ax: Any) -> None:
+    """The residuals, beside their distribution in units of the noise."""
+    left, right = panels(ax, 2, height=3.3)
+    residuals(view, left)
+    noise = view.model.scale * view.model.noise(view.x)
+    standard = np.clip(view.residuals / np.maximum(noise, 1e-300), -5, 5)
+    edges, z = np.linspace(-5, 5, 21 if len(noise) < 500 else 51).tolist(), np.linspace(-5, 5, 200)
+    right.hist(standard, edges, density=True, color="#b9c2cd")
+    right.plot(z, np.exp(-(z**2) / 2) / (2 * np.pi) ** 0.5, color=BLUE)
+    right.set(xlabel="residual / noise level", ylabel="density")
+
+
+def noise_inputs(view: View) -> list[int]:
+    """The numbers and dates along which the noise level changes."""
+    shape = view.model.noise.shape
+    return [j for j in view.numeric if shape is not None and shape.space.involves(len(view.x))[:, j].any()]
+
+
+def noise(view: View, ax: Any) -> None:
+    chosen = noise_inputs(view)[:6]
+    for place, axes in enumerate(panels(ax, len(chosen), height=2.6, sharey=True)):
+        column = chosen[place]
+        grid = view.grid(column)
+        levels = view.model.scale * view.model.noise(view.through({column: grid}))
+        axes.plot(placed(view.inputs[column], grid), levels, color=BLUE, linewidth=1.8)
+        axes.update_datalim([(0, 0)], updatex=False)
+        name_axis(axes.xaxis, view.inputs[column], 4 if chosen[1:] else 8)
+        axes.set_ylabel("" if place else "standard deviation")
+
+
+def selection(view: View, ax: Any) -> Axes:
+    """The penalised criterion above its best admitted value, on a scale that is linear near the minimum."""
+    path = view.model.selection
+    if path is None:
+        raise BasisfitError("only ProjectionRegressor selects one model, so this fit has no path to plot")
+    [axes] = panels(ax, height=3.6)
+    ranks, criteria, admitted = np.array(path.ranks), np.array(path.criteria), np.array(path.admitted)
+    fixed = view.model.limit == "fixed" or not admitted.any()
+    best = len(ranks) - 1 if fixed else int(np.where(admitted, criteria, np.inf).argmin())
+    excess = criteria - criteria[best]
+    axes.plot(ranks, excess, color="#b9c2cd", linewidth=1)
+    axes.plot(ranks[admitted], excess[admitted], "o", color=BLUE, markersize=4, label="stable")
+    if not admitted.all():
+        axes.plot(ranks[~admitted], excess[~admitted], "x", color=GREY, markersize=4, label="refused")
+        last = ranks[admitted].max(initial=ranks[0] - 1)
+        if last < ranks[-1]:
+            boundary = (last + ranks[ranks > last][0]) / 2
+            axes.axvline(boundary, color=GREY, linestyle="--", linewidth=1, label="stability boundary")
+    axes.plot(ranks[best], 0, "o", color=ORANGE, markersize=9, label="selected")
+    unit = max(10 * path.noise_variance / view.model.rows, 1e-6 * np.ptp(excess)) or 1.0
+    axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(unit)))
+    axes.set_ylim(min(2 * excess.min(), -0.2 * unit), max(2 * excess.max(), unit))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel="dimension of the model", ylabel="criterion, less the selected one")
+    legend(axes)
+    return axes

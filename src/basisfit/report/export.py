@@ -1,0 +1,82 @@
+"""The fitted function as Python source that needs only NumPy. Names and labels enter it as literals alone."""
+
+import builtins
+import keyword
+import pprint
+import textwrap
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment
+
+from basisfit import bases
+from basisfit.errors import BasisfitError
+from basisfit.model.fit import Fit
+from basisfit.spaces.block import Block
+from basisfit.spaces.space import Axis
+
+_BUILT_IN = [family for family in vars(bases).values() if isinstance(family, type)]
+
+
+def to_python(fit: Fit, name: str) -> str:
+    if not name.isidentifier() or keyword.iskeyword(name) or hasattr(builtins, name):
+        raise BasisfitError(f"name must be an identifier that Python does not use itself, not {name!r}")
+    outputs = [
+        (float(model.centre), float(model.scale), [_block(b) for b in model.blocks if b.coefficients.any()])
+        for model in fit.models
+    ]
+    inputs = [
+        (column.name, column.kind, list(column.levels), bool(column.gaps), float(column.fill))
+        for column in fit.encoding.inputs
+    ]
+    template = files("basisfit.report").joinpath("templates/function.py.jinja").read_text(encoding="utf-8")
+    environment = Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
+    return environment.from_string(template).render(
+        name=name,
+        named=fit.named,
+        flat=fit.flat and len(outputs) == 1,
+        kinds=set(fit.encoding.kinds.values()),
+        families={axis[4] for *_, blocks in outputs for axes, _ in blocks for axis in axes},
+        inputs=_literal(inputs),
+        outputs=_literal(outputs),
+    )
+
+
+def _literal(value: Any) -> str:
+    return textwrap.indent(pprint.pformat(value, width=140, compact=True), " " * 8)
+
+
+def _block(block: Block) -> tuple[list[Any], list[Any]]:
+    """Axes, and for each term its coefficient and the (axis, function) of each factor."""
+    space, coefficients = block.space.folded(block.coefficients)
+    terms = [
+        (float(value), [(a, index - 1) for a, index in enumerate(term) if index])
+        for value, term in zip(coefficients, space.terms.tolist(), strict=True)
+    ]
+    return [_axis(axis) for axis in space.axes], terms
+
+
+def _axis(axis: Axis) -> tuple[Any, ...]:
+    basis, coordinate = axis.basis, axis.coordinate
+    if type(basis) not in _BUILT_IN:
+        raise BasisfitError(
+            f"{type(basis).__name__} is not a built-in basis, so its code cannot be exported: save the model instead"
+        )
+    family, shape = basis.name, [axis.size]
+    if isinstance(basis, bases.Spline | bases.BSpline):
+        knots = basis.breaks(axis.size)
+        family, shape = "spline", [knots.tolist(), axis.size - len(knots) + 1]
+    mixing = np.eye(axis.size) if axis.mixing is None else axis.mixing
+    return (
+        [
+            (int(c), float(m), float(w))
+            for c, m, w in zip(coordinate.columns, coordinate.centres, coordinate.weights, strict=True)
+        ],
+        [(*map(float, (b.low, b.high, b.below, b.above)), bool(b.bounded)) for b in coordinate.bends],
+        coordinate.excess,
+        tuple(map(float, basis.placement)),
+        family,
+        shape,
+        mixing.tolist() if axis.mixing is not None or family == "indicators" else None,
+    )

@@ -1,0 +1,103 @@
+"""The report: one HTML page that needs nothing else."""
+
+import base64
+import io
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from matplotlib import style
+from matplotlib.figure import Figure
+
+from basisfit.atomic import replacing
+from basisfit.model.components import cycle_blocks
+from basisfit.report import diagnostics, plots
+from basisfit.report.facts import facts_of
+from basisfit.report.html import render
+from basisfit.report.summary import Summary
+from basisfit.report.view import View
+from basisfit.report.wording import listed
+
+# Text stays text, so the browser finds a font for any script.
+_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "basisfit", "font.size": 9.5, "axes.edgecolor": "#8893a0"}
+
+Plot = Callable[[View, Figure], object]
+
+
+class Picture(NamedTuple):
+    title: str
+    svg: str
+    caption: str
+
+
+def _contents(view: View) -> Iterator[tuple[str, Plot, str]]:
+    """The plots that make sense for this output, each with its title and caption."""
+    model, count, cycles = view.model, len(view.inputs), cycle_blocks(view.model)
+    held = " The other inputs are at their medians or commonest labels." * (count > 1)
+    blank = "Blank regions are too far from the data to be trusted."
+    if count == 1:
+        yield "The fit", plots.curve, "Bands are pointwise 95% intervals."
+    elif count == len(view.numeric) == 2:
+        yield "The fitted surface", plots.surface, blank
+    if count > 1:
+        caption = (
+            f"How the mean of {model.name} moves with one input, averaged over the others, with pointwise "
+            "95% intervals. The strongest come first."
+        )
+        caption += " Dots add each row's residual." * view.observed
+        if idle := [view.inputs[j].name for j in range(count) if j not in view.ranking[: plots.MOST_EFFECTS]]:
+            caption += (
+                f" Not drawn, for having {'less' if view.ranking[plots.MOST_EFFECTS :] else 'no'} effect: "
+            )
+            caption += f"{listed(idle)}."
+        yield "The effect of each input", plots.effects, caption
+    if count > 2 and len(set(view.numeric) & set(view.ranking)) > 1:
+        yield "The two strongest numeric inputs together", plots.surface, blank + held
+    if cycles:
+        caption = "The fit without its cycles, and then one turn of each."
+        yield (
+            "Trend and cycles",
+            plots.components,
+            caption + " Dots add the residuals." * view.observed + held,
+        )
+    elif count == 1 and view.numeric:
+        caption = (
+            f"The derivative of {model.name}. Where the 95% band excludes zero, the rise or fall is clear."
+        )
+        yield "The slope", plots.derivative, caption
+    if diagnostics.noise_inputs(view):
+        yield "The noise level", diagnostics.noise, "How far a single row scatters about the fit." + held
+    if view.observed:
+        caption = (
+            "A pattern on the left is structure that the fit missed. The curve on the right is a Gaussian."
+        )
+        yield "Residuals", diagnostics.checks, caption
+    if model.selection is not None:
+        caption = (
+            "The penalised error of each model in the winning family. The lowest stable one is selected."
+        )
+        yield "Model selection", diagnostics.selection, caption
+
+
+def _svg(plot: Plot, view: View) -> str:
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure, drawn = Figure(), io.BytesIO()
+        plot(view, figure)
+        figure.savefig(drawn, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
+    return base64.b64encode(drawn.getvalue()).decode()
+
+
+def write(path: str | os.PathLike[str], views: Sequence[View]) -> None:
+    """One view for each output."""
+    summary = Summary(facts_of(views[0].fit, quick=False))
+    pictures = [
+        [Picture(title, _svg(plot, view), caption) for title, plot, caption in _contents(view)]
+        for view in views
+    ]
+    page = render(
+        "page.html", summary=summary, outputs=list(zip(summary.facts["outputs"], pictures, strict=True))
+    )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")

@@ -1,0 +1,171 @@
+"""Pictures of the fitted function. Each takes a view, and axes, a figure or None."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from basisfit.arrays import Floats
+from basisfit.errors import BasisfitError
+from basisfit.model.components import cycle_blocks
+from basisfit.model.effects import partial_dependence
+from basisfit.model.intervals import multiplier
+from basisfit.report.canvas import BLUE, GREY, dots, legend, literal, name_axis, panels, placed, shade
+from basisfit.report.view import View
+from basisfit.report.wording import number
+from basisfit.spaces.block import total
+
+MOST_EFFECTS = 12
+
+
+def overview(view: View, ax: Any) -> Any:
+    if len(view.inputs) == 1:
+        return curve(view, ax)
+    if len(view.inputs) == len(view.numeric) == 2:
+        return surface(view, ax)
+    return effects(view, ax)
+
+
+def _scatter(ax: Axes, view: View, column: int, grid: Floats, y: Floats, label: str | None = None) -> None:
+    """The rows along one input. Far outliers stay off the plot, and labels are jittered about their place."""
+    x = view.present(column)
+    if view.inputs[column].kind == "label":
+        places = np.searchsorted(grid, x) + np.random.default_rng(0).uniform(-0.25, 0.25, len(x))
+        dots(ax, np.where(np.isin(x, grid), places, np.nan), y, label)
+    else:
+        margin = 0.2 * np.ptp(grid)
+        near = (x >= grid[0] - margin) & (x <= grid[-1] + margin)
+        dots(ax, placed(view.inputs[column], x[near]), y[near], label)
+
+
+def _estimate(
+    ax: Axes,
+    view: View,
+    column: int,
+    grid: Floats,
+    values: Floats,
+    ends: tuple[Floats, Floats],
+    ticks: int = 8,
+) -> None:
+    """A line in its band, dashed across gaps in the data, or a point and a bar for each label."""
+    described = view.inputs[column]
+    if described.kind == "label" or not np.ptp(grid):
+        places = np.arange(len(grid)) if described.kind == "label" else placed(described, grid)
+        ax.vlines(places, *ends, color=BLUE, linewidth=2, label="95% for the mean")
+        ax.plot(places, values, "o", color=BLUE, label="fit")
+    else:
+        places, inside = placed(described, grid), view.fit.support.spreads[column].distance(grid) == 0
+        shade(ax, places, ends, 0.25, "95% for the mean")
+        width = 1.8 if len(grid) <= 400 else 1.1
+        ax.plot(places, np.where(inside, values, np.nan), color=BLUE, linewidth=width, label="fit")
+        if not inside.all():
+            ax.plot(places, values, "--", color=BLUE, linewidth=1, label="no data")
+    if described.kind != "label":
+        return name_axis(ax.xaxis, described, ticks)
+    labels = [literal(label, 18) for label in described.shown(grid)]
+    crowded = len(labels) * max(map(len, labels)) > 8 * ticks
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    ax.set_xticks(places, labels, fontsize="small", **slant)
+    some = f" ({len(grid)} commonest of {described.level_count:,})" * (len(grid) < described.level_count)
+    ax.set(xlim=(-0.6, len(grid) - 0.4), xlabel=literal(described.name, 34) + some)
+
+
+def curve(view: View, ax: Any) -> Axes:
+    [axes], grid = panels(ax), view.grid(0)
+    x = view.through({0: grid})
+    _scatter(axes, view, 0, grid, view.y, "data")
+    if view.inputs[0].kind != "label":
+        shade(axes, placed(view.inputs[0], grid), view.band(x, "prediction"), 0.1, "95% for a new row")
+    _estimate(axes, view, 0, grid, view.model(x), view.band(x, "confidence"))
+    axes.set_ylabel(literal(view.model.name))
+    legend(axes)
+    return axes
+
+
+def derivative(view: View, ax: Any) -> Axes:
+    [axes], grid, column = panels(ax, height=2.8), view.grid(0), view.inputs[0]
+    x = view.through({0: grid})
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    _estimate(axes, view, 0, grid, view.model(x, 0, 1), view.band(x, "confidence", 0, 1))
+    axes.set_ylabel(f"change per {'day' if column.kind == 'date' else 'unit'}")
+    return axes
+
+
+def effects(view: View, ax: Any, features: Sequence[int | str] | None = None) -> list[Axes]:
+    """Partial dependence on each input, about the mean, with the residuals scattered around it."""
+    room = MOST_EFFECTS if ax is None or hasattr(ax, "subplots") else np.size(ax)
+    chosen = view.ranking[:room] if features is None else [view.fit.encoding.index(f) for f in features]
+    all_axes = panels(ax, len(chosen), height=2.7 if len(chosen) > 1 else 4.2, sharey=True)
+    factor = multiplier(view.model, view.x, 0.95, "confidence")
+    for axes, column in zip(all_axes, chosen, strict=True):
+        grid, own = view.grid(column, 100), view.columns(column)
+        draws = view.model.scale * partial_dependence(
+            view.ensemble, view.background, own, view.through({column: grid})[own]
+        )
+        values, half = draws[0], factor * np.sqrt(np.mean((draws[1:] - draws[0]) ** 2, axis=0))
+        axes.axhline(0, color=GREY, linewidth=0.6)
+        _scatter(axes, view, column, grid, np.interp(view.x[column], grid, values) + view.residuals)
+        _estimate(axes, view, column, grid, values, (values - half, values + half), 4 if chosen[1:] else 8)
+        if (place := axes.get_subplotspec()) is None or place.is_first_col():
+            axes.set_ylabel(f"effect on {literal(view.model.name, 22)}")
+    return all_axes
+
+
+def surface(view: View, ax: Any, features: Sequence[int | str] | None = None) -> Axes:
+    """The fit over two inputs with the others held, blank where the data do not support that pair."""
+    pair = sorted(view.numeric[:2]) if features is None else [view.fit.encoding.index(f) for f in features]
+    if len(pair) != 2 or len(set(pair) & set(view.numeric)) != 2:
+        raise BasisfitError(
+            "a surface needs two inputs that are numbers or dates, and vary: use plot_effects"
+        )
+    [axes], support = panels(ax, height=5.6), view.fit.support
+    grids = np.meshgrid(*(view.grid(column, 160) for column in pair))
+    x = view.through({column: grid.ravel() for column, grid in zip(pair, grids, strict=True)})
+    own = replace(support, pairs=tuple(p for p in support.pairs if {p.first, p.second} == set(pair)))
+    distance = own.distance(x)  # a held median may itself lie in a gap, which says nothing of this pair
+    values = np.ma.masked_array(view.model(x), distance > distance.min()).reshape(grids[0].shape)
+    across, up = (view.inputs[column] for column in pair)
+    places = placed(across, grids[0]), placed(up, grids[1])
+    filled = axes.contourf(*places, values, levels=14, cmap="viridis")
+    axes.figure.colorbar(filled, ax=axes, label=literal(view.model.name))
+    axes.autoscale(False)
+    rows = slice(None, None, len(view.y) // 1500 + 1)
+    points = placed(across, view.present(pair[0])[rows]), placed(up, view.present(pair[1])[rows])
+    size = 14 if len(view.y) < 500 else 5
+    axes.scatter(*points, s=size, color="white", edgecolors="#1d2733", linewidths=size / 28)
+    name_axis(axes.xaxis, across)
+    name_axis(axes.yaxis, up)
+    return axes
+
+
+def components(view: View, ax: Any) -> list[Axes]:
+    """The trend along the input that has cycles, and then one turn of each cycle."""
+    model, cycles = view.model, cycle_blocks(view.model)
+    if not cycles:
+        raise BasisfitError("this fit has no cycle: use plot, or fit with a period")
+    all_axes = panels(ax, 1 + len(cycles), across=1, height=2.8)
+    column, repeating = next(iter(cycles))[0], [block for blocks in cycles.values() for block in blocks]
+    grid, described = view.grid(column), view.inputs[column]
+
+    def trend(x: Floats) -> Floats:
+        return model(x) - model.scale * total(repeating, x)
+
+    _scatter(all_axes[0], view, column, grid, trend(view.through({column: view.x[column]})) + view.residuals)
+    all_axes[0].plot(placed(described, grid), trend(view.through({column: grid})), color=BLUE, linewidth=1.8)
+    all_axes[0].set_ylabel(f"trend of {literal(model.name, 22)}")
+    name_axis(all_axes[0].xaxis, described)
+    for axes, ((column, period), blocks) in zip(all_axes[1:], cycles.items(), strict=True):
+        described = view.inputs[column]
+        start = (
+            (described.low + described.high) / 2 // period * period
+        )  # a cycle may drift: take a middle turn
+        turn = start + np.linspace(0, period, 300)
+        values = model.scale * total(blocks, view.through({column: turn}))
+        folded = start + view.present(column) % period
+        dots(axes, placed(described, folded), np.interp(folded, turn, values) + view.residuals)
+        axes.plot(placed(described, turn), values, color=BLUE, linewidth=1.8)
+        name_axis(axes.xaxis, described, 12)
+        axes.set_ylabel(f"cycle of {number(period, 5)}{' days' * (described.kind == 'date')}")
+    return all_axes

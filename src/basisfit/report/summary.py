@@ -1,0 +1,167 @@
+"""The facts of a fit in words, for a terminal, a notebook or a page."""
+
+import textwrap
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from basisfit.report.facts import Facts
+from basisfit.report.wording import counted, listed, number, percent, printable, shortened
+
+_WIDTH, _MARGIN = 100, 15
+_METHODS = {"shrinkage": "averaged shrunken projections", "projection": "one selected projection"}
+_KINDS = {"number": "Numbers", "date": "Dates", "label": "Categories"}
+_LIMITS = {
+    "noise": "limited by the noise: more rows would show more detail, if there is any",
+    "stability": "limited by the stability test, which refused a larger model that scored better",
+    "terms": "limited by the budget of terms: the data hold more detail",
+    "precision": "limited by rounding: the fit is exact",
+    "fixed": "fixed by the dimensions given",
+}
+
+Line = tuple[str, str]
+
+
+class Contribution(NamedTuple):
+    """A line of the table of shares. An interaction has no `total`."""
+
+    label: str
+    first: float
+    total: float | None
+    first_error: float | None = None
+    total_error: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """What was fitted, how well, and what matters. It prints as text, and shows as HTML in a notebook."""
+
+    facts: Facts
+
+    def to_dict(self) -> Facts:
+        """The same facts as plain data, with None for what is undefined."""
+        return deepcopy(self.facts)
+
+    @property
+    def title(self) -> str:
+        outputs = listed([output["name"] for output in self.facts["outputs"]], 3)
+        inputs = [column["name"] for column in self.facts["inputs"]]
+        return printable(
+            f"{outputs} on {' and '.join(inputs) if len(inputs) < 3 else f'{len(inputs)} inputs'}"
+        )
+
+    @property
+    def method(self) -> str:
+        return _METHODS[self.facts["method"]]
+
+    def data_lines(self, most: int = 12) -> Iterator[Line]:
+        """`most` bounds each list of columns."""
+        facts = self.facts
+        dropped = f" of {facts['rows_read']:,}; {facts['rows_dropped']:,} dropped" * bool(
+            facts["rows_dropped"]
+        )
+        yield "Rows", f"{facts['rows']:,} used{dropped}"
+        for kind, heading in _KINDS.items():
+            if columns := [_described(column) for column in facts["inputs"] if column["kind"] == kind]:
+                yield heading, listed(columns, most)
+        yield from ((role.title() + "s", facts[role]) for role in ("weight", "group") if facts[role])
+        if facts["left_out"]:
+            yield "Left out", listed([f"{name} ({why})" for name, why in facts["left_out"].items()], 2 * most)
+        yield from (("Note", note) for note in facts["notes"])
+
+    def output_lines(self, output: Facts) -> Iterator[Line]:
+        if output["rows"] != self.facts["rows"]:
+            yield "Rows", f"{output['rows']:,} have this output"
+        if output["rmse"] is not None and output["r_squared"] is not None:
+            figures = f"RMSE {number(output['rmse'])}, R-squared {output['r_squared']:.3f}"
+            yield "Out of sample", f"{figures} ({output['validation']})"
+        yield "Noise", _noise(output)
+        dates = [column["name"] for column in self.facts["inputs"] if column["kind"] == "date"]
+        for cycle in output["cycles"]:
+            unit = " days" * (cycle["input"] in dates)
+            yield "Cycle", f"every {number(cycle['period'], 5)}{unit} along {cycle['input']}"
+        yield "Dimension", f"{output['effective_dimension']:,.1f} effective"
+        yield "Resolution", _LIMITS[output["limit"]]
+        if chosen := output["selection"]:
+            yield "Selected", f"{chosen['family']}, m = ({listed([str(m) for m in chosen['dimensions']])})"
+        if output["contributions"][0]["total"] is None:
+            yield "Shares", "undefined, since the fitted function is constant"
+        for name in output["determined_by"]:
+            yield (
+                "Check",
+                f"{name} alone nearly determines {output['name']}: if it is an output too, exclude it",
+            )
+        yield from (("Note", note) for note in output["notes"])
+
+    def contributions(self, output: Facts, most: int = 10) -> list[Contribution]:
+        """Inputs by their total share, the small ones on one line, and then the largest interactions."""
+        entries = output["contributions"]
+        if len(self.facts["inputs"]) == 1 or entries[0]["total"] is None:
+            return []
+        kept = min(most, sum(entry["total"] >= 0.005 for entry in entries))
+        kept += len(entries) == kept + 1
+        lines = [
+            Contribution(
+                listed(entry["inputs"], most)
+                + " (dependent, so taken together)" * (len(entry["inputs"]) > 1),
+                *map(entry.get, ("first_order", "total", "first_order_error", "total_error")),
+            )
+            for entry in entries[:kept]
+        ]
+        if rest := entries[kept:]:
+            names = [name for entry in rest for name in entry["inputs"]]
+            label = "each of " + (listed(names) if len(names) < 5 else counted(len(names), "other input"))
+            largest = max(entry["first_order"] for entry in rest)
+            lines.append(Contribution(f"{label}, at most", largest, rest[0]["total"]))
+        for pair in output["interactions"][: most // 2]:
+            sides = [side[0] if len(side) == 1 else f"({listed(side, 2)})" for side in pair["inputs"]]
+            lines.append(Contribution(" with ".join(sides), pair["share"], None, pair.get("share_error")))
+        return lines
+
+    def __str__(self) -> str:
+        lines = [*textwrap.wrap(f"{self.title}, by {self.method}", _WIDTH), *_aligned(self.data_lines())]
+        for output in self.facts["outputs"]:
+            lines += ["", shortened(output["name"], _WIDTH), *_aligned(self.output_lines(output))]
+            lines += _table(self.contributions(output))
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        from basisfit.report.html import render
+
+        return render("summary.html", summary=self)
+
+
+def _described(column: Facts) -> str:
+    details = [counted(column["levels"], "level")] if column["kind"] == "label" else []
+    details += ["some missing"] * column["gaps"]
+    return f"{column['name']} ({', '.join(details)})" if details else str(column["name"])
+
+
+def _noise(output: Facts) -> str:
+    parts = [f"standard deviation {number(output['noise_level'])}"]
+    if output["noise_range"]:
+        parts.append("uneven, from {} to {}".format(*map(number, output["noise_range"])))
+    if output["serial_correlation"]:
+        parts.append(f"serially correlated ({output['serial_correlation']:.2f} between neighbours)")
+    if output["group_noise_level"]:
+        parts.append(f"{number(output['group_noise_level'])} of it shared within groups")
+    return "; ".join(parts + ["not Gaussian"] * (not output["noise_gaussian"]))
+
+
+def _aligned(lines: Iterator[Line]) -> Iterator[str]:
+    for label, text in lines:
+        first, later = f"  {label:{_MARGIN}}", " " * (_MARGIN + 2)
+        yield textwrap.fill(printable(text), _WIDTH, initial_indent=first, subsequent_indent=later)
+
+
+def _table(contributions: list[Contribution]) -> Iterator[str]:
+    if contributions:
+        yield f"\n  alone  total  {'share of the fitted variance':>29}"
+    for label, first, total, *_ in contributions:
+        figures = f"  {percent(first):>5}  {'' if total is None else percent(total):>5}   "
+        yield textwrap.fill(
+            printable(label), _WIDTH, initial_indent=figures, subsequent_indent=" " * len(figures)
+        )

@@ -1,0 +1,150 @@
+"""One output of a fit, with any rows to show beside it, and the grids on which to draw it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from basisfit.arrays import Floats
+from basisfit.data.columns import take
+from basisfit.data.encoding import Input, as_numbers
+from basisfit.data.memory import MemoryTable, columns_of
+from basisfit.data.table import Batch, Column
+from basisfit.errors import BasisfitError
+from basisfit.model import intervals
+from basisfit.model.components import cycle_blocks
+from basisfit.model.effects import Ensemble
+from basisfit.model.fit import Fit
+from basisfit.model.model import Model
+from basisfit.model.population import Population
+
+_MOST_ROWS = 100_000
+_MOST_LEVELS = 15
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """`x` is (columns, rows), encoded, and may have no rows. `y` is NaN where it was not given."""
+
+    fit: Fit
+    model: Model
+    x: Floats
+    y: Floats
+
+    @classmethod
+    def of(cls, fit: Fit, model: Model, table: MemoryTable | None, y: Any) -> "View":
+        """Many rows are thinned at random before any work is done on them."""
+        if table is None:
+            if y is not None:
+                raise BasisfitError("y needs the X that goes with it: pass both")
+            return cls(fit, model, np.empty((len(fit.encoding.sources), 0)), np.empty(0))
+        y = None if y is None else _response(fit, model, y)
+        if y is not None and len(y) != len(table):
+            raise BasisfitError(
+                f"X has {len(table):,} rows and y has {len(y):,}: give one value for each row"
+            )
+        most = min(_MOST_ROWS, 50 * _MOST_ROWS // len(table.columns))
+        rows = np.sort(np.random.default_rng(0).choice(len(table), min(len(table), most), replace=False))
+        batch = Batch({name: take(column, rows) for name, column in table.columns.items()})
+        x = fit.encoding.encode(batch, keep_missing=True)
+        values = np.full(len(rows), np.nan) if y is None else as_numbers(take(y, rows), model.name)
+        kept = np.isfinite(x).all(axis=0) & (np.isfinite(values) | (y is None))
+        return cls(fit, model, x[:, kept], values[kept])
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return self.fit.encoding.inputs
+
+    @property
+    def observed(self) -> bool:
+        return bool(np.isfinite(self.y).any())
+
+    @cached_property
+    def residuals(self) -> Floats:
+        return self.y - self.model(self.x)
+
+    @cached_property
+    def background(self) -> Floats:
+        """Rows like those of the training data, of which any first few are spread evenly."""
+        return Population(self.fit).sample()
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        return Ensemble(self.model, len(self.x), 200)
+
+    @cached_property
+    def ranking(self) -> list[int]:
+        """The inputs by how much shuffling each one moves the fit, which also orders dependent ones."""
+        function, x = Ensemble(self.model, len(self.x)), self.background[:, :500]
+        order, sizes = np.random.default_rng(0).permutation(x.shape[1]), []
+        for column in range(len(self.inputs)):
+            moved, own = x.copy(), self.columns(column)
+            moved[own] = x[own][:, order]
+            sizes.append(np.std(function(moved, own) - function(x, own)))
+        return [int(j) for j in np.argsort(-np.array(sizes), kind="stable") if sizes[j] > 1e-9] or [0]
+
+    @property
+    def numeric(self) -> list[int]:
+        """The numbers and dates that vary, the most important first."""
+        ordered = dict.fromkeys([*self.ranking, *range(len(self.inputs))])
+        return [
+            j for j in ordered if self.inputs[j].kind != "label" and self.inputs[j].low < self.inputs[j].high
+        ]
+
+    def columns(self, column: int) -> list[int]:
+        """An input's encoded column, and its gap flag if it has one."""
+        return [c for c, source in enumerate(self.fit.encoding.sources) if source == column]
+
+    def present(self, column: int) -> Floats:
+        """The rows' values of one input, with NaN in its gaps."""
+        return np.where(self.x[self.columns(column)[1:]].any(axis=0), np.nan, self.x[column])
+
+    def grid(self, column: int, count: int = 400) -> Floats:
+        """Codes of the commonest labels, or values across the data that resolve any cycle."""
+        spread = self.fit.support.spreads[column]
+        if spread.quantiles is None:
+            assert spread.shares is not None
+            return np.sort(np.argsort(-spread.shares, kind="stable")[:_MOST_LEVELS]).astype(float)
+        low, high = spread.quantiles[[0, -1]]
+        inner = spread.at(np.array([0.02, 0.98]))
+        if (reach := 5 * (inner[1] - inner[0])) > 0:  # a far outlier must not squeeze the rest into a corner
+            low = low if low > inner[0] - reach else inner[0] - reach / 10
+            high = high if high < inner[1] + reach else inner[1] + reach / 10
+        periods = [period for along, period in cycle_blocks(self.model) if along == column]
+        count = max([count, *(min(int(24 * (high - low) / period), 10 * count) for period in periods)])
+        return np.linspace(low, high, count)
+
+    def through(self, values: dict[int, Floats]) -> Floats:
+        """Rows with these values, and every other input at its median or commonest label."""
+        typical = [
+            np.argmax(spread.shares) if spread.shares is not None else spread.at(np.array([0.5]))[0]
+            for spread in self.fit.support.spreads
+        ]
+        x = np.tile(np.array(typical, float)[:, None], len(next(iter(values.values()))))
+        x[len(self.inputs) :] = 0
+        for column, row in values.items():
+            x[column] = row
+        return x
+
+    def band(self, x: Floats, kind: intervals.Kind, column: int = 0, order: int = 0) -> tuple[Floats, Floats]:
+        """A 95% interval."""
+        factor = intervals.multiplier(self.model, x, 0.95, kind, column, order)
+        errors = intervals.standard_error(self.model, self.fit.support, x, column, order)
+        below, above = (
+            intervals.prediction_offsets(self.model, x, errors, 0.95, factor)
+            if kind == "prediction"
+            else (-factor * errors, factor * errors)
+        )
+        values = self.model(x, column, order)
+        return values + below, values + above
+
+
+def _response(fit: Fit, model: Model, y: Any) -> Column:
+    """This output's column of y: by name, by position, or the only one."""
+    columns, names = columns_of(y, "y"), [model.name for model in fit.models]
+    if model.name in columns:
+        return columns[model.name]
+    if len(columns) not in (1, len(names)):
+        raise BasisfitError(f"y has {len(columns)} columns: give one for each of {names}")
+    return list(columns.values())[names.index(model.name) if len(columns) > 1 else 0]

@@ -1,0 +1,43 @@
+"""Names and numbers as a reader should see them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from basisfit.data.encoding import Input
+
+
+def printable(text: str) -> str:
+    """Control characters spelled out, so that a name cannot steer a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def shortened(text: str, width: int) -> str:
+    """Cut in the middle, since names that begin alike often differ at the end."""
+    text, tail = printable(text), width // 3
+    return text if len(text) <= width else f"{text[: width - tail - 3]}...{text[-tail:]}"
+
+
+def listed(items: Sequence[str], most: int = 12) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def number(value: float, digits: int = 3) -> str:
+    return f"{value:,.0f}" if 10**digits - 1 <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
+
+
+def value_of(column: Input, value: float, digits: int = 4) -> str:
+    """A number or a date, with digits enough to tell the ends of its column apart."""
+    span = column.high - column.low
+    if column.kind == "date":
+        unit = "D" if span > 5 else "s"
+        return str(column.shown(np.array([value]))[0].astype(f"datetime64[{unit}]"))
+    return number(value, digits + int(np.log10(np.clip(abs(value) / (span or 1), 1, 1e12))))
+
+
+def percent(share: float | None) -> str:
+    return "undefined" if share is None else "<1%" if 0 < share < 0.005 else f"{share:.0%}"
