@@ -8,11 +8,16 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from basisfit import cluster
 from basisfit.arrays import Floats
 from basisfit.data.memory import MemoryTable, has_names, is_series, table_of
+from basisfit.data.table import Table
 from basisfit.errors import BasisfitError
+from basisfit.files import ReadOptions
+from basisfit.files.progress import Progress
 from basisfit.fitting import Settings, fit_models
 from basisfit.model.fit import Fit
+from basisfit.on_files import Columns, Names, Paths, fit_table
 from basisfit.options import BasisOption, Inputs, PeriodOption, projection_options, shrinkage_options
 from basisfit.result import Answers, Result
 from basisfit.selection.choice import Candidate
@@ -47,11 +52,15 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         if y is None:
             raise BasisfitError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        named = has_names(X) or is_series(X)
-        table, roles = table_of(X if named else _checked(X), y, sample_weight, groups)
-        parameters = {name: value for name, value in vars(self).items() if name in self._options}
-        method = self._method({name: table.kinds[name] for name in roles.inputs}, **parameters)
-        fit, searches = fit_models(table, roles, Settings(method, self.robust))
+        named, lazy = has_names(X) or is_series(X), cluster.is_lazy(X)
+        table: Table
+        if lazy:
+            table, roles = cluster.lazy_table_of(X, y, sample_weight, groups)
+        else:
+            table, roles = table_of(X if named else _checked(X), y, sample_weight, groups)
+        y = cluster.likeness(y) if cluster.is_lazy(y) else y
+        settings = Settings(self._settled({name: table.kinds[name] for name in roles.inputs}), self.robust)
+        fit, searches = fit_models(table, roles, settings, cluster.Cluster() if lazy else None)
         self._keep(
             replace(
                 fit,
@@ -61,6 +70,33 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
             searches,
         )
         return self
+
+    def fit_files(
+        self,
+        paths: Paths,
+        y: Names,
+        x: Names | None = None,
+        weight: str | None = None,
+        group: str | None = None,
+        exclude: Names = (),
+        *,
+        category: Names = (),
+        progress: bool | Progress = True,
+        scheduler: str | None = None,
+        **read_options: Any,
+    ) -> Self:
+        """Fit from files or patterns in batches, as `basisfit fit` does. Rows with no response are left out.
+
+        `progress` may be a function of (done, total), and `scheduler` is the address of a Dask scheduler.
+        `read_options` are the fields of `basisfit.files.ReadOptions`.
+        """
+        columns = Columns(y, x, weight, group, exclude, category)
+        with columns.open(paths, ReadOptions(**read_options)) as table:
+            self._keep(*fit_table(table, columns, self._settled, self.robust, progress, scheduler))
+        return self
+
+    def _settled(self, inputs: Inputs) -> Structure | Projection:
+        return self._method(inputs, **{name: getattr(self, name) for name in self._options})
 
     @property
     def _fit(self) -> Fit:

@@ -18,6 +18,24 @@ Compute = Callable[[Batch], Mapping[str, NDArray[Any]]]
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 
 
+def check_destination(
+    destination: str | os.PathLike[str], others: Sequence[str | os.PathLike[str]] = ()
+) -> None:
+    """Refuse, before any long work, a path that cannot be written or that is one of the `others`."""
+    path = Path(destination).resolve()
+    for other in map(Path, others):
+        if path == other.resolve() or (path.is_file() and other.is_file() and path.samefile(other)):
+            raise BasisfitError(f"{destination} would overwrite {other}. Choose another name.")
+    if path.is_dir():
+        raise BasisfitError(f"{destination} is a folder. Name a file in it.")
+    if Path(destination).exists() and not path.is_file():  # a device or a pipe
+        return
+    if not path.parent.is_dir():
+        raise BasisfitError(f"Cannot write {destination}: there is no folder {Path(destination).parent}.")
+    if not all(os.access(place, os.W_OK) for place in (path, path.parent) if place.exists()):
+        raise BasisfitError(f"Cannot write {destination}: permission denied.")
+
+
 def write_with_columns(
     table: FileTable, destination: str | os.PathLike[str] | None, names: Sequence[str], compute: Compute
 ) -> None:

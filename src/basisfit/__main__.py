@@ -1,0 +1,5 @@
+"""`python -m basisfit`."""
+
+from basisfit.cli import main
+
+main()

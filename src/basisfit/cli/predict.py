@@ -1,0 +1,64 @@
+"""`basisfit predict`."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+from typer import Option
+
+from basisfit.cli.shared import Data, Model, given, reads_tables, say
+from basisfit.errors import BasisfitError
+
+
+class Interval(StrEnum):
+    confidence = "confidence"
+    simultaneous = "simultaneous"
+    prediction = "prediction"
+
+
+@reads_tables
+def predict(
+    model: Model,
+    data: Data,
+    output: Annotated[
+        str,
+        Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .parquet or .xlsx file; - is stdout."),
+    ] = "-",
+    interval: Annotated[Interval | None, Option(help="Add the columns lower and upper.")] = None,
+    level: Annotated[float | None, Option(help="The interval's level.  [default: 0.95]")] = None,
+    standard_error: Annotated[bool, Option("--standard-error", help="Add standard errors.")] = False,
+    derivative: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Add the derivative in this input. Repeatable.")
+    ] = None,
+    order: Annotated[int | None, Option(help="The order of the derivatives.  [default: 1]")] = None,
+    noise: Annotated[bool, Option("--noise", help="Add the noise's standard deviation.")] = False,
+    components: Annotated[bool, Option("--components", help="Add the trend and each cycle.")] = False,
+    **reading: Any,
+) -> None:
+    """Write a table's rows with a model's predictions."""
+    if level is not None and interval is None:
+        raise BasisfitError("--level needs --interval")
+    if order is not None and not derivative:
+        raise BasisfitError("--order needs --derivative")
+
+    from basisfit.on_files import predict_files
+
+    options = given(interval=interval and interval.value, level=level, derivative=derivative, order=order)
+    written = predict_files(
+        model,
+        data,
+        None if output == "-" else output,
+        standard_error=standard_error,
+        noise=noise,
+        components=components,
+        progress=output != "-",  # a bar would run through rows that go to the same terminal
+        **options,
+        **given(**reading),
+    )
+    for note in written.notes:
+        say(note)
+    for count, what in (
+        (written.unsupported, "away from the training data (supported is false)"),
+        (written.missing, "without a prediction, for lack of an input"),
+    ):
+        if count:
+            say(f"{count:,} of {written.rows:,} rows {'is' if count == 1 else 'are'} {what}")

@@ -1,0 +1,63 @@
+"""From the text of the method's options to its settings."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from basisfit.bases import Basis, BSpline, Cosine, Hermite, Laguerre, Legendre, Trigonometric
+from basisfit.cli.shared import assignment, flag, numbers
+from basisfit.errors import BasisfitError
+from basisfit.on_files import named
+from basisfit.options import Inputs, projection_options, shrinkage_options
+from basisfit.selection.options import Projection
+from basisfit.shrinkage.frames import Structure
+
+_BASES: dict[str, Callable[..., Basis]] = {
+    family.name: family for family in (Hermite, Laguerre, Legendre, Trigonometric, Cosine, BSpline)
+}
+
+
+def method_settings(projecting: bool, options: Mapping[str, Any], inputs: Inputs) -> Structure | Projection:
+    parsed = {name: _parsed(name, value, inputs) for name, value in options.items()}
+    return (projection_options if projecting else shrinkage_options)(inputs, **parsed)
+
+
+def _parsed(name: str, value: Any, inputs: Inputs) -> Any:
+    match name:
+        case "basis":
+            return _bases(value, inputs)
+        case "period":
+            return _periods(value, inputs)
+        case "coordinates":
+            return [named(column, list(inputs)) for column in value]
+        case "trend" | "stability":
+            return None if value.lower() == "none" else value.lower().replace("-", "_")
+        case "noise_variance" | "dimensions" | "max_dimensions" if value != "slope":
+            found = numbers(value, flag(name), float if name == "noise_variance" else int)
+            return found if found[1:] else found[0]
+    return value
+
+
+def _bases(texts: Sequence[str], inputs: Inputs) -> dict[str, Basis | None]:
+    chosen = {column: _basis(text) for column, text in (assignment(text, list(inputs)) for text in texts)}
+    default = {name: chosen.get(None) for name, kind in inputs.items() if kind != "label"}
+    return default | {column: basis for column, basis in chosen.items() if column is not None}
+
+
+def _basis(text: str) -> Basis | None:
+    name, _, place = text.lower().partition(":")
+    ends = numbers(place, "--basis") if place else []
+    if name not in ("auto", *_BASES) or len(ends) not in (0, 2):
+        raise BasisfitError(
+            f"--basis takes one of {', '.join(_BASES)}, alone or as in legendre:0,1, not {text!r}"
+        )
+    return None if name == "auto" else _BASES[name](*ends)
+
+
+def _periods(texts: Sequence[str], inputs: Inputs) -> dict[str, list[float]]:
+    dates, others = ([name for name in inputs if inputs[name] == kind] for kind in ("date", "number"))
+    periods: dict[str, list[float]] = {}
+    for column, text in (assignment(text, list(inputs)) for text in texts):
+        if column is None and len(dates or others) != 1:
+            raise BasisfitError(f"say which input has the period, as in --period COLUMN={text}")
+        periods.setdefault(column or (dates or others)[0], []).extend(numbers(text, "--period"))
+    return periods

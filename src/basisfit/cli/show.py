@@ -1,0 +1,69 @@
+"""`basisfit show`."""
+
+from contextlib import nullcontext
+from typing import Annotated, Any
+
+from typer import Option
+
+from basisfit.cli.shared import Json, Model, Report, flag, given, print_summary, reads_tables, write_report
+from basisfit.errors import BasisfitError
+
+
+@reads_tables
+def show(
+    model: Model,
+    as_json: Json = False,
+    coefficients: Annotated[bool, Option("--coefficients", help="Print the coefficients as CSV.")] = False,
+    python: Annotated[bool, Option("--python", help="Print the model as a NumPy function.")] = False,
+    sobol: Annotated[bool, Option("--sobol", help="Print Sobol indices as CSV.")] = False,
+    distribution: Annotated[
+        list[str] | None,
+        Option(metavar="[COLUMN=]NAME:A,B", help="For --sobol: uniform:LOW,HIGH or normal:MEAN,SD."),
+    ] = None,
+    level: Annotated[float | None, Option(help="For --sobol: the intervals' level.  [default: 0.95]")] = None,
+    integrate: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[COLUMN=]A,B", help="Print the integral. Once per input; COLUMN=LABEL for a category."
+        ),
+    ] = None,
+    report: Report = None,
+    data: Annotated[list[str] | None, Option(metavar="FILE", help="For --report: rows to draw.")] = None,
+    **reading: Any,
+) -> None:
+    """Print a saved model's summary, or another of its answers."""
+    if coefficients + python + sobol + bool(integrate) > 1 or (python and as_json):
+        raise BasisfitError(
+            "choose one of --coefficients, --python, --sobol and --integrate; --python has no --json"
+        )
+    for options, needed, present in (
+        (given(distribution=distribution, level=level), "sobol", sobol),
+        (given(data=data), "report", report),
+        (given(**reading), "data", data),
+    ):
+        if options and not present:
+            raise BasisfitError(f"{flag(next(iter(options)))} needs --{needed}")
+
+    from basisfit.cli import records
+    from basisfit.files import ReadOptions, open_table
+    from basisfit.files.write import check_destination
+    from basisfit.result import load
+
+    result = load(model)
+    if report is not None:
+        check_destination(report, [model])
+        kinds = result._fit.encoding.kinds
+        with open_table(data, ReadOptions(**given(**reading)), kinds) if data else nullcontext() as table:
+            if table is not None:
+                table.check_not_an_input(report)
+            write_report(result, report, table)
+    if python:
+        print(result.to_python().rstrip())
+    elif coefficients:
+        records.print_records(result.coefficients(), as_json)
+    elif sobol:
+        records.print_records(list(records.sobol(result, distribution or [], **given(level=level))), as_json)
+    elif integrate:
+        records.print_records(records.integrals(result, integrate), as_json)
+    else:
+        print_summary(result, as_json)
