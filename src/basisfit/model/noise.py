@@ -70,8 +70,10 @@ def _reweigh(shape: Block, power: float, rows: Rows) -> Rows:
 
 def standard_residuals(reader: Reader, solution: Solution) -> Rows:
     """The sample's residuals, scaled so that each has the variance of a row of weight 1."""
-    rows = reader.residuals(solution.blocks)
-    free = 1 - solution.leverages(rows) if solution.dimension > 0.02 * reader.count else 1.0
+    rows, free = reader.residuals(solution.blocks), np.ones(1)
+    if solution.dimension > 0.02 * reader.count:
+        rows = rows.thinned(3000)
+        free = 1 - solution.leverages(rows)
     return replace(rows, y=rows.y * np.sqrt(rows.weights / free))
 
 

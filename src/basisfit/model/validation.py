@@ -41,13 +41,14 @@ def _fold_residuals(solution: Solution, reader: Reader, folds: Integers) -> Floa
     """Taking a fold's statistics out of the posterior precision gives the fit without it."""
     block = solution.blocks[0]
     assert block.root is not None
-    root = block.root.astype(float) / max(solution.noise_variance, 1e-300) ** 0.5
+    root = block.root.astype(float) / max(solution.shares[0] * solution.noise_variance, 1e-300) ** 0.5
     predicted = replace(reader, factors=tuple(factor for factor in reader.factors if not factor.group))
     residuals = predicted.residuals(solution.blocks)
     errors = residuals.y.copy()
+    unpooled = tuple(replace(factor, group=True) for factor in reader.factors)  # a fold cannot see other folds' levels
     for fold in np.unique(folds):
         inside = folds == fold
-        held = reader.only(residuals[inside])
+        held = replace(reader.only(residuals[inside]), factors=unpooled)
         sums = finish(held.statistics([block.space]))[0].mixed(root.T)
         leverages, directions = np.linalg.eigh(sums.gram)
         shift = root @ directions @ (sums.cross @ directions / np.maximum(1 - leverages, 0.02))

@@ -108,6 +108,8 @@ def _estimated_noise(fits: Sequence[NestedFits], by_slope: bool, floor: float) -
         sizes = np.unique(ranks[ranks >= ranks.max() / 2])
         best = np.minimum.accumulate([residuals[ranks <= size].min() for size in sizes])
         return max(-float(np.polyfit(sizes, best, 1)[0]), 0.0)
-    free = np.maximum(count - ranks, 1)
+    if ranks.min() >= count:  # nothing is left over to show the noise, so it may be all of y
+        return 1.0
+    free = count - ranks
     variances = residuals / free
     return float(variances[np.argmin(np.log(np.maximum(variances, floor)) + 1.5 * ranks / free)])

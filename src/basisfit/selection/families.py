@@ -8,11 +8,12 @@ from functools import partial
 import numpy as np
 
 from basisfit.accumulate.reader import Variables
-from basisfit.bases import Basis, Cosine, Hermite, Laguerre, Legendre, Line, Spline
+from basisfit.bases import Basis, Cosine, Hermite, Legendre, Line, Spline
 from basisfit.errors import BasisfitError
 from basisfit.selection.options import Projection
 from basisfit.spaces.coordinate import Bend, Coordinate
 from basisfit.spaces.marginal import Marginal
+from basisfit.spaces.smooth_axes import wave_axis
 from basisfit.spaces.space import Axis
 from basisfit.tuning import T
 
@@ -81,6 +82,7 @@ def _tight(marginal: Marginal) -> Coordinate:
     """A truncated series swings soon after the data end, so it is held sooner than a shrunken one."""
     clamp, *squeeze = marginal.squeezed.bends
     tight = replace(clamp, below=T("tight", 0.2) * clamp.below, above=T("tight", 0.2) * clamp.above)
+    squeeze = [replace(bend, below=bend.below / T('sq',5), above=bend.above / T('sq',5)) for bend in squeeze]
     return replace(marginal.linear, bends=(tight, *squeeze))
 
 
@@ -117,19 +119,16 @@ def families(variables: Variables, options: Projection) -> Iterator[Family]:
     }
     nested = all(basis.nested for basis in options.bases.values())
     free = len(given) < len(columns)
-    kinds: list[Basis] = [Legendre(), Cosine(), Hermite(), Laguerre()] if free else [Legendre()]
-    for kind in kinds:
-        if kind.name in T("skip", ()):
-            continue
-        choices = [
-            given.get(c) or _automatic(kind, marginal) for c, marginal in zip(columns, marginals, strict=True)
-        ]
-        count = max(map(len, choices), default=1)
-        if free and isinstance(kind, Hermite | Laguerre):
-            half_line = isinstance(kind, Laguerre)
-            if len(columns) > 3 or (half_line and (len(columns) > 1 or not _skewed(marginals[0]))):
-                continue
-            count = 1 if len(columns) > 1 or half_line else count
+    # Hermite functions decay, so with many inputs their products vanish nearly everywhere.
+    kinds: list[Basis] = [Legendre(), Cosine(), Hermite()][: 1 if not free else 3 if len(columns) <= 3 else 2]
+    uneven = free and not options.gram_power and any(marginal.uneven for marginal in marginals)
+    # Across wide gaps and heavy tails, only these stay both flexible and stable.
+    for ranked in () if not uneven else (0.0, 0.5) if len(columns) == 1 else (0.3,):
+        makers = (given[c][0] if c in given else partial(wave_axis, m, ranked=ranked, evenness=0.05) for c, m in zip(columns, marginals, strict=True))
+        yield Family("waves", columns, tuple(makers), sizes, nested)
+    for kind in kinds[:1] if uneven and len(columns) > 1 else kinds:
+        choices = [given.get(c) or _automatic(kind, marginal) for c, marginal in zip(columns, marginals, strict=True)]
+        count = 1 if free and len(columns) > 1 else max(map(len, choices), default=1)
         for index in range(count):
             makers = tuple(choice[index % len(choice)] for choice in choices)
             name = " × ".join(dict.fromkeys(make(1).basis.name for make in makers)) or "trend"
@@ -141,14 +140,11 @@ def families(variables: Variables, options: Projection) -> Iterator[Family]:
             )
 
 
-def _skewed(marginal: Marginal) -> bool:
-    low, middle, high = marginal.ordered[len(marginal.ordered) * np.array([1, 25, 49]) // 50]
-    return bool(high - middle > 1.5 * (middle - low))
-
-
-def trend_axes(variables: Variables, options: Projection) -> tuple[Axis, ...]:
+def trend_axes(variables: Variables, options: Projection, count: float) -> tuple[Axis, ...]:
     """The lines of the trend. Beside bases of its own choosing, the estimator holds them beyond the data."""
     columns = sorted({*variables.smooth, *options.bases}) if options.trend == "linear" else []
+    if count < 3 * len(columns) and not options.literal:  # too few rows for every line: the search picks among them
+        return ()
     marginals = [variables.marginals[column] for column in columns]
     lines = [m.linear if options.bases else replace(m.linear, bends=_tight(m).bends[:1]) for m in marginals]
     return tuple(

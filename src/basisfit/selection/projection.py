@@ -12,9 +12,10 @@ from basisfit.accumulate.statistics import orthonormalised
 from basisfit.arrays import Floats
 from basisfit.errors import StabilityWarning
 from basisfit.model.model import Selection
-from basisfit.model.noise import Estimate, fit_shape, reweighed, standard_residuals
+from basisfit.model.noise import Estimate, fit_shape, relative_noise, reweighed, standard_residuals
 from basisfit.model.solution import Solution
 from basisfit.selection.choice import Candidate, Choice
+from basisfit.selection.margins import with_stable_margins
 from basisfit.selection.nested import NestedFits
 from basisfit.selection.options import Projection
 from basisfit.selection.search import select
@@ -116,14 +117,13 @@ def project(reader: Reader, options: Projection) -> Job[tuple[Estimate, Search]]
             stacklevel=2,
         )
     noise = choice.noise_variance
-    solution = yield from _solution(choice, options, noise, None)
+    solution = yield from _solution(choice, reader, options, noise, None)
     residuals = standard_residuals(reader, solution)
     shape = fit_shape(residuals, reader.variables)
     if shape is not None:
-        even = reweighed(reader, shape)
-        noise = float(np.mean(residuals.y**2 * even.sample.weights / residuals.weights))
-        solution = yield from _solution(choice, options, noise, reweighed(reader, shape, 2.0))
-        reader = even
+        noise = float(np.mean((residuals.y / relative_noise(shape, residuals.x)) ** 2))
+        solution = yield from _solution(choice, reader, options, noise, reweighed(reader, shape, 2.0))
+        reader = reweighed(reader, shape)
     response = reader.response
     mean_square = best.squares / best.count * response.scale**2
     if best.collection.constant:
@@ -132,7 +132,15 @@ def project(reader: Reader, options: Projection) -> Job[tuple[Estimate, Search]]
     return Estimate(solution, reader, shape), search
 
 
-def _solution(choice: Choice, options: Projection, noise: float, noisy: Reader | None) -> Job[Solution]:
+def error_root(inverse: Floats, meat: Floats | None) -> Floats:
+    """A root of the covariance of the orthonormal terms' coefficients. `meat` weighs rows by their noise variance."""
+    if meat is None:
+        return np.eye(len(inverse))
+    spectrum, directions = np.linalg.eigh(inverse @ meat @ inverse.T)
+    return np.asarray(directions * np.sqrt(np.maximum(spectrum, 0)))
+
+
+def _solution(choice: Choice, reader: Reader, options: Projection, noise: float, noisy: Reader | None) -> Job[Solution]:
     """`noisy` weighs the rows by their noise variance, for the sandwich covariance of an unweighted fit.
 
     A selected model also carries the doubt of the next few terms: their variance, and their bias as estimated.
@@ -143,11 +151,10 @@ def _solution(choice: Choice, options: Projection, noise: float, noisy: Reader |
         int(np.clip(1.25 * length + 2, length, max(stable, length))) if options.dimensions is None else length
     )
     space, inverse = best.collection.space.subspace(best.terms[:wider]), best.inverse[:wider, :wider]
-    errors = np.eye(wider)
-    if noisy is not None:
-        meat = inverse @ (yield from noisy.statistics([space]))[0].gram @ inverse.T
-        spectrum, directions = np.linalg.eigh(meat)
-        errors = directions * np.sqrt(np.maximum(spectrum, 0))
+    free = [column for column in reader.variables.smooth if column not in options.bases]
+    space = with_stable_margins(space, inverse[:length, :length], reader, free)
+    meat = None if noisy is None else (yield from noisy.statistics([space]))[0].gram
+    errors = error_root(inverse, meat)
     root = inverse.T[:length, :length] @ errors[:length] * noise**0.5
     block = Block(space.subspace(np.arange(length)), best.coefficients(length), triangular_root(root))
     doubt: tuple[Block, ...] = ()

@@ -1,5 +1,7 @@
 """The search over families and sizes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from basisfit.accumulate.moments import Grid
@@ -27,15 +29,30 @@ def select(reader: Reader, options: Projection) -> Job[Choice]:
     """The minimiser of the criterion over all the models searched."""
     tried = list(families(reader.variables, options))
     columns = tried[0].columns
-    if 0 < len(columns) <= 2 and not reader.variables.flags:
-        reader = yield from reader.gridded(_grid(reader, columns))
+    if 0 < len(columns) <= 2 and not reader.variables.flags and not reader.complete and not reader.factors:
+        gridded = yield from reader.gridded(_grid(reader, columns))
+        choice = yield from _grow(gridded, options, tried, None)
+        if options.literal or choice.noise_variance > _floor(reader, 1e-7):  # else the grid's own error shows
+            return (yield from _refined(choice, reader, options))
     pilot = None
-    if not reader.complete and reader.moments is None and options.box is None and not options.gram_power:
+    if not reader.complete and options.box is None and not options.gram_power:
         # A pass costs the square of its terms, so the sample picks the family and the shape.
-        pilot = finish(_grow(reader.sampled(_PILOT_ROWS), options, tried, None))
+        pilot = finish(select(reader.sampled(_PILOT_ROWS), options))
         tried = [pilot.best.collection.family]
     choice = yield from _grow(reader, options, tried, pilot)
-    return (yield from _refined(choice, reader, options))
+    return (yield from _refined(_towards_polynomials(choice, reader, options), reader, options))
+
+
+def _towards_polynomials(choice: Choice, reader: Reader, options: Projection) -> Choice:
+    """Among fits that a Gram matrix cannot tell from exact, polynomials are the ones that go on converging."""
+    floor = _floor(reader, _GRAM_FLOOR)
+    chains = [c for c, fits in enumerate(choice.fits) if fits.collection.family.name == "legendre"]
+    if choice.noise_variance > 10 * floor or options.literal or not chains:
+        return choice
+    chain = min(chains, key=choice.lowest)
+    model = choice.lowest(chain)[1]
+    exact = choice.fits[chain].residuals[model] < 10 * floor * choice.best.count
+    return replace(choice, chain=chain, model=model) if exact else choice
 
 
 def _grid(reader: Reader, columns: tuple[int, ...]) -> Grid:
@@ -60,10 +77,10 @@ def _floor(reader: Reader, share: float) -> float:
 
 def _grow(reader: Reader, options: Projection, tried: list[Family], pilot: Choice | None) -> Job[Choice]:
     """Double the size of the promising families until their best model is well inside."""
-    lines, inputs = trend_axes(reader.variables, options), len(tried[0].columns)
+    lines, inputs = trend_axes(reader.variables, options, reader.count), len(tried[0].columns)
     only = None if pilot is None else pilot.best.chain.shape
     count = reader.effective_count
-    most = int(min(count if options.gram_power else max(count / 2, 2), 1000 if inputs == 1 else 800))
+    most = int(min(count if options.gram_power else max(count / 2, 1), 1000 if inputs == 1 else 800))
     budget = min(most, int(np.clip(4 * count**0.3, 24, 64)) if inputs == 1 else max(100, 4 * inputs))
     budget = budget if pilot is None else min(most, 2 * pilot.length + 10)
     tolerance = 1e-11 if options.literal or options.gram_power else 1e-4
@@ -132,11 +149,14 @@ def _promising(
 def _local_noise(reader: Reader) -> float:
     """For one input, a bound on the noise from neighbouring rows: it reveals waves that no small model sees."""
     rows = reader.sample
-    if len(rows.x) > 1 or len(rows) < 100:
+    if len(rows.x) > 1:
         return np.inf
     order = np.argsort(rows.x[0])
+    order = order[np.diff(rows.x[0, order], prepend=np.inf) != 0]  # rows at one x may be copies
+    if len(order) < 100:
+        return np.inf
     y, weights = rows.y[order], rows.weights[order]
-    return float(np.mean(np.diff(y) ** 2 / (1 / weights[1:] + 1 / weights[:-1]))) * (1 + 4 / len(rows) ** 0.5)
+    return float(np.mean(np.diff(y) ** 2 / (1 / weights[1:] + 1 / weights[:-1]))) * (1 + 4 / len(y) ** 0.5)
 
 
 def _probe_points(reader: Reader, columns: tuple[int, ...]) -> Floats:
@@ -145,7 +165,7 @@ def _probe_points(reader: Reader, columns: tuple[int, ...]) -> Floats:
     if len(x) == 1 and columns:
         marginal = reader.variables.marginals[columns[0]]
         low, high = marginal.position(marginal.distinct[[0, -1]], 0.2)
-        return marginal.unscaled(marginal.at(graded(low, high, T("probes", 200)), 0.2))[None]
+        return np.append(marginal.unscaled(marginal.at(graded(low, high, 180), 0.2)), np.linspace(*marginal.ends, 20))[None]
     some, smooth = reader.sample.thinned(200).x, list(columns)
     outer = x[:, np.concatenate([x.argmin(axis=1), x.argmax(axis=1)])]
     between = some.copy()

@@ -19,7 +19,7 @@ def carrier(reader: Reader, column: int, budget: int) -> Job[tuple[Space, Statis
     """Start from about a hundred cells, and halve those in which a least-squares spline leaves a pattern."""
     marginal, count = reader.variables.marginals[column], reader.effective_count
     cells = min(budget, 3 * len(marginal.distinct), 64 if count < 150 else 84 if count < 1e6 else 128)
-    splits = 2 ** int(np.clip(np.log2(count / cells / 3), 0, 3 if count < 3e5 else 5))
+    splits = 2 ** int(np.clip(np.log2(count / cells / 1.2), 0, 3 if count < 3e5 else 5))
     edges = marginal.spline(cells * splits).knots
     reader = yield from reader.gridded(Grid((column,), (Cells(np.unique(marginal.unscaled(edges))),)))
     chosen = np.union1d(np.arange(0, len(edges), splits), len(edges) - 1)

@@ -114,8 +114,9 @@ def long_series(residuals: Reader, column: int) -> Job[Serial | None]:
     # The variance itself gives a second, steadier estimate. Signal that the pilot missed inflates only that one.
     by_lags, margin = second / far / (first / near) - 1, 6 / min(near, far) ** 0.5
     by_variance = 1 - first / near / (2 * float(np.mean(residuals.sample.weights * residuals.sample.y**2)))
+    # A ratio well above 2 is no AR(1) noise, but a smooth misfit.
     correlation = min(by_variance, by_lags + margin / 2, 0.995)
-    return Serial(column, step, float(correlation)) if min(by_lags, correlation) > margin else None
+    return Serial(column, step, float(correlation)) if min(by_lags, correlation) > margin and by_lags < 1.5 else None
 
 
 def discounted(reader: Reader, serial: Serial) -> Reader:

@@ -15,6 +15,9 @@ from basisfit.shrinkage.curve_priors import Prior
 from basisfit.tuning import T
 
 
+_PICKS = 24  # evenly spaced draws that stand for a mixture in its covariance
+
+
 def log_sum(logs: Floats) -> float:
     top = logs.max()
     return float(top + np.log(np.exp(np.maximum(logs - top, -60)).sum()))
@@ -37,11 +40,6 @@ class PseudoRows:
         explained = float(self.target @ self.target)
         self.squares = max(statistics.squares - self.weight * self.level**2, explained * (1 + 1e-12), 1e-200)
         self.floor = 1e-13 * self.squares
-        spare = self.freedom - len(roots)
-        self.noise_share = (
-            (self.squares - explained) / spare * self.freedom / self.squares if spare > 10 else 0.2
-        )
-        self.noise_share = max(self.noise_share, 1e-12)
 
 
 class Dictionary:
@@ -57,22 +55,23 @@ class Dictionary:
 class Spectrum:
     """One prior in the basis where the data and the prior are both diagonal. `kept` is (penalties, rank)."""
 
-    def __init__(self, rows: PseudoRows, prior: Prior) -> None:
+    def __init__(self, rows: PseudoRows, prior: Prior, noise: float) -> None:
+        """The prior's scales run up to well beyond what this noise variance calls for."""
         columns = rows.matrix @ prior.root
         spectrum, directions = np.linalg.eigh(columns.T @ columns)
         total = max(spectrum.sum(), 1e-300)
         seen = spectrum > 1e-14 * total
         self.spread = prior.root @ directions / total**0.5  # includes what the data cannot see
         self.spectrum = np.maximum(spectrum, 0) / total
-        self.seen = seen
         directions = directions[:, seen] / np.sqrt(spectrum[seen])
         self.functions, self.columns = prior.root @ directions, columns @ directions
         self.target = rows.target @ self.columns
-        self.scales = np.exp(np.arange(0, np.log(rows.freedom / rows.noise_share) + 9))
+        logs = np.arange(0, np.log(rows.weight / noise) + 9)
+        self.scales = np.exp(logs)
         ratios = self.scales[:, None] * self.spectrum[seen]
         self.kept = ratios / (1 + ratios)
         self.log_odds = prior.log_odds - np.log1p(ratios).sum(axis=1) / 2 - np.log(8)
-        self.residual = rows.squares - self.kept @ self.target**2
+        self.residual = np.maximum(rows.squares - self.kept @ self.target**2, rows.floor)
 
 
 class Scan:
@@ -114,10 +113,11 @@ class Mixture:
             + dictionary.log_odds
             - (np.log(precision) + rows.freedom * np.log(self.residual)) / 2
         )
+        logs[:, fixed] = -np.inf
         top = logs.max()
-        weights = np.exp(np.maximum(logs - top, -60) / T("temper", 1.1))
+        weights = np.exp(np.maximum(logs - top, -60) / T("temper", 1.15))
         self.weights = weights / weights.sum()
-        self.evidence = float(top + T("temper", 1.1) * np.log(weights.sum()))
+        self.evidence = float(top + T("temper", 1.15) * np.log(weights.sum()))
         self.by_entry = self.weights.sum(axis=0)
         self.best = int(self.by_entry.argmax())
 
@@ -129,46 +129,35 @@ class Mixture:
         scan, values = self.scan, self.scan.dictionary.values
         amplitudes, by_penalty = self.weights * self.amplitude, self.weights.sum(axis=1)[:, None]
         if self.fixed:
-            amplitudes[:, self.fixed] += (
-                by_penalty * self.alone - (self.traded @ amplitudes[..., None])[..., 0]
-            )
+            amplitudes[:, self.fixed] += by_penalty * self.alone - (self.traded @ amplitudes[..., None])[..., 0]
         smooth = np.sum(scan.kept * (by_penalty * scan.prior.target - amplitudes @ scan.overlap.T), axis=0)
         return values @ amplitudes.sum(axis=0) + scan.prior.functions @ smooth
 
-    def _net(self, entries: Integers | list[int]) -> Floats:
-        """The entries less what the prior, at its mean penalty, would absorb of them."""
+    def _net(self, penalties: Integers, entries: Integers) -> Floats:
+        """Each entry less what the prior, at the matching penalty, would absorb of it."""
         scan = self.scan
-        kept = self.weights.sum(axis=1) @ scan.kept
-        return scan.dictionary.values[:, entries] - scan.prior.functions * kept @ scan.overlap[:, entries]
+        absorbed = scan.prior.functions @ (scan.kept[penalties].T * scan.overlap[:, entries])
+        return scan.dictionary.values[:, entries] - absorbed
 
-    def root(self) -> Floats:
-        """A root of the posterior covariance if the free entry were known, over the noise variance."""
+    def roots(self) -> tuple[Floats, Floats]:
+        """Two roots of the posterior covariance: as if the penalty and the entry were known, and from doubt about them."""
         scan, by_penalty = self.scan, self.weights.sum(axis=1)
+        picks = np.searchsorted(np.cumsum(self.weights), (np.arange(_PICKS) + 0.5) / _PICKS)
+        penalties, entries = np.unravel_index(picks, self.weights.shape)
         scales, spectrum = scan.prior.scales[scan.penalties, None], scan.prior.spectrum
-        parts = [scan.prior.spread * np.sqrt(by_penalty @ (scales / (1 + scales * spectrum)))]
+        known = [scan.prior.spread * np.sqrt(by_penalty @ (scales / (1 + scales * spectrum)))]
+        net, means = self._net(penalties, entries), scan.prior.functions @ (scan.kept[penalties] * scan.prior.target).T
         if self.fixed:
-            variances, directions = np.linalg.eigh(np.tensordot(by_penalty, self.inverse, 1))
-            parts.append(self._net(self.fixed) @ directions * np.sqrt(np.maximum(variances, 0)))
-        entries, net = self._likely()
-        return np.column_stack(
-            [*parts, net * np.sqrt(np.sum(self.weights / self.precision, axis=0)[entries])]
-        )
-
-    def doubt(self) -> Floats:
-        """A root of the covariance that comes from not knowing which entry is the free one."""
-        entries, net = self._likely()
-        shares = self.by_entry[entries] / self.by_entry[entries].sum()
-        means = net * (np.sum(self.weights * self.amplitude, axis=0) / self.by_entry)[entries]
-        return (means - (means @ shares)[:, None]) * np.sqrt(shares)
-
-    def _likely(self) -> tuple[Integers, Floats]:
-        entries = np.flatnonzero(self.by_entry >= 1e-3 * self.by_entry.max())
-        net = self._net(entries)
-        if self.fixed:
-            net -= self._net(self.fixed) @ np.tensordot(
-                self.weights.sum(axis=1), self.traded[:, :, entries], 1
-            )
-        return entries, net
+            count = len(self.fixed)
+            fixed = self._net(np.repeat(penalties, count), np.tile(self.fixed, _PICKS)).reshape(-1, _PICKS, count)
+            net -= np.einsum("kpf,pf->kp", fixed, self.traded[penalties, :, entries])
+            means += np.einsum("kpf,pf->kp", fixed, self.alone[penalties])
+            variances, directions = np.linalg.eigh(self.inverse[penalties[_PICKS // 2]])
+            known.append(fixed[:, _PICKS // 2] @ directions * np.sqrt(np.maximum(variances, 0)))
+        means += net * self.amplitude[penalties, entries]
+        known.append(net / np.sqrt(_PICKS * self.precision[penalties, entries]))
+        doubt = (means - means.mean(axis=1, keepdims=True)) / _PICKS**0.5
+        return np.column_stack(known) * self.noise_variance**0.5, doubt
 
 
 @dataclass(frozen=True)

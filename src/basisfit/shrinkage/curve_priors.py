@@ -54,50 +54,35 @@ def _analytic_prior(position: Floats, length: float) -> Floats:
 def priors(ruler: Ruler, quick: bool) -> Iterator[Prior]:
     """With `quick`, just enough for a pilot fit."""
     size, reach = len(ruler.points), ruler.reach
+    by_knots = np.linspace(0, 1, size)  # finer where the data are dense, or asked for more knots
+    yield Prior(_spline_prior(by_knots, size * 3 // 4, T('r4d',3.5)), -0.7)
     for line in ruler.lines.T:
         yield Prior(line[:, None], 1.5, features=not quick)
-    yield Prior(_spline_prior(reach, min(size, 48 + size // 6), 4), 0.0, features=not quick and T("bg2", 1))
-    by_knots = np.linspace(0, 1, size)  # finer where the data are dense, or asked for more knots
-    if T("r4", 1):
-        yield Prior(_spline_prior(by_knots, size * 3 // 4, 4), -1.0)
+        yield Prior(np.column_stack([line, line**2 / 1.4]), 1.0)
     if quick:
         return
-    if T("r2", 1):
-        yield Prior(_spline_prior(by_knots, size * 3 // 4, T("r2d", 2.4)), -1.0)
-    for line in ruler.lines.T:
-        yield Prior(np.column_stack([line, line**2 / 1.4]), 1.0)
-    if T("cub", 1):
-        yield Prior(np.column_stack([ruler.centred**2, ruler.centred**3 / 2]), 0.0)
+    yield Prior(_spline_prior(reach, min(size, 36 + size // 6), 4), 0.0, features=True)
     longest = 2.8 * ruler.spread * ruler.share
-    for halvings in range(int(np.log2(longest * size / 2.2)) + 1 if T("se", 1) else 0):
-        yield Prior(
-            _analytic_prior(reach, longest / 2**halvings), -0.5, features=halvings == 1 and T("bg1", 1)
-        )
-    for scale in T("her", (0.7, 0.35)):
+    for halvings in range(int(np.log2(longest * size / 3)) + 1):
+        yield Prior(_analytic_prior(reach, longest / 2**halvings), -0.5)
+    for scale in (0.7, 0.35):
         yield Prior(Hermite().evaluate(ruler.centred / scale, 32, 0).T * 0.85 ** np.arange(32), -1.0)
-    for distance in (
-        (ruler.position, 1 - ruler.position) if T("log", 1) else ()
-    ):  # a logarithmic scale from either end
+    for distance in (ruler.position, 1 - ruler.position):  # a logarithmic scale from either end
         stretched = np.arcsinh(distance / 0.06)
         stretched = np.where(distance < 0, np.tanh(stretched), stretched)
-        for length in T("ll", (0.5, 0.2, 0.08)):
+        for length in (0.4, 0.1):
             yield Prior(_analytic_prior((stretched - stretched.min()) / np.ptp(stretched), length), -2.0)
 
 
 def features(ruler: Ruler) -> tuple[Floats, Floats]:
     """Single shapes that a smooth prior would blur, as (points, features), and their log prior odds."""
-    groups = [
-        (_local_shapes(ruler), 1.0),
-        (_edge_shapes(ruler), T("edge", 0.2)),
-        (_waves(ruler), T("sin", 0.15)),
-    ]
-    groups = [g for g in groups if g[1]]
+    groups = [(_local_shapes(ruler), 1.0), (_edge_shapes(ruler), 0.2), (_waves(ruler), 0.15)]
     odds = np.concatenate([share * odds / odds.sum() for (_, odds), share in groups])
     return np.concatenate([values for (values, _), _ in groups], axis=1), np.log(odds / odds.sum())
 
 
 def _local_shapes(ruler: Ruler) -> tuple[Floats, Floats]:
-    """Bumps, steps, kinks and hinges at every place and width that the carrier resolves."""
+    """Bumps, steps and kinks at every place and width that the carrier resolves."""
     position, spacing = ruler.position, np.gradient(ruler.position)
     centres, widths, odds = [], [], []
     shares = np.linspace(0, 1, len(ruler.quantiles))
@@ -118,14 +103,7 @@ def _local_shapes(ruler: Ruler) -> tuple[Floats, Floats]:
     centre, scale = np.concatenate(centres), np.concatenate(widths)
     distance = (position[:, None] - centre) / scale
     kinks = np.sqrt(distance**2 + 0.25) * (scale / ruler.spread)
-    outward = np.sign(centre - ruler.quantiles[len(ruler.quantiles) // 2]) * scale / ruler.spread
-    shapes = [
-        np.exp(-np.minimum(distance**2, 80) / 2),
-        np.tanh(distance / 1.5),
-        kinks,
-        kinks + distance * outward,
-    ]
-    shapes = [shapes[i] for i in T("shapes", (0, 1, 2, 3))]
+    shapes = [np.exp(-np.minimum(distance**2, 80) / 2), np.tanh(distance / 1.5), kinks]
     return np.concatenate(shapes, axis=1), np.tile(np.concatenate(odds), len(shapes))
 
 

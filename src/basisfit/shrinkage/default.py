@@ -14,9 +14,9 @@ from basisfit.selection.projection import project
 from basisfit.shrinkage.carrier import MOST_CELLS, carrier
 from basisfit.shrinkage.correlation import discounted, is_series, likely_serial, long_series, time_column
 from basisfit.shrinkage.curve import average_curves
-from basisfit.shrinkage.cycles import find_periods
+from basisfit.shrinkage.cycles import CALENDAR, find_periods
 from basisfit.shrinkage.frames import Structure
-from basisfit.shrinkage.surface import Stack, explore, refine
+from basisfit.shrinkage.surface import Stack, explore, refine, retuned
 from basisfit.spaces.block import Block, total
 from basisfit.tuning import T
 
@@ -31,13 +31,14 @@ class Draft:
     structure: Structure
     solution: Solution
     stack: Stack | None = None
+    fee: float = 0.0  # for periods that were picked from the whole spectrum
 
     @property
     def evidence(self) -> float:
         """Comparable between structures, each of which pays for the number that it estimates."""
         serial = self.reader.serial
         correlated = serial.log_jacobian(self.reader.sample) - 2 if serial else 0.0
-        return self.solution.evidence + correlated
+        return self.solution.evidence + correlated - self.fee
 
 
 def shrink(reader: Reader, structure: Structure) -> Job[Estimate]:
@@ -49,28 +50,59 @@ def shrink(reader: Reader, structure: Structure) -> Job[Estimate]:
         )[0]
     draft = _timed(_draft(reader, structure), reader)
     serial, time = draft.reader.serial, time_column(reader.variables, reader.count)
-    seen = draft.reader.count == reader.count
-    if seen:
-        reader = draft.reader
-    elif not reader.complete and time is not None and not reader.factors and is_series(reader.sample, time):
-        serial = yield from long_series(reader.minus(draft.solution.blocks), time)
-        reader = reader if serial is None else discounted(reader, serial)
-
-    residuals = standard_residuals(reader, draft.solution) if seen else _wider_residuals(reader, draft)
-    shape = (
-        fit_shape(residuals, reader.variables)
-        if T("het", 1) and draft.solution.noise_variance > _NOISE_FREE
-        else None
-    )
-    reader = reweighed(reader, shape)
-    changed = shape is not None or not seen
-    if draft.stack is not None:
-        solution = (yield from refine(draft.stack, reader, draft.structure, changed)).solution()
+    if reader.complete:
+        reader = replace(reader, serial=serial)
+        if draft.stack is not None:
+            stack = finish(refine(draft.stack, reader, draft.structure, draft.reader.count < reader.count))
+            draft = Draft(reader, draft.structure, stack.solution(), stack)
+        shape = _noise_shape(standard_residuals(reader, draft.solution), draft)
+        reader = reweighed(reader, shape)
+        solution = draft.solution if shape is None else _blended(draft, reader)
     else:
-        solution = (yield from _curve(reader, structure, quick=False)) if changed else draft.solution
+        if time is not None and not reader.factors and is_series(reader.sample, time):
+            serial = yield from long_series(reader.minus(draft.solution.blocks), time)
+            reader = reader if serial is None else discounted(reader, serial)
+        residuals = reader.residuals(draft.solution.blocks)
+        shape = _noise_shape(replace(residuals, y=residuals.y * np.sqrt(residuals.weights)), draft)
+        reader = reweighed(reader, shape)
+        if draft.stack is None:
+            solution = yield from _curve(reader, structure, quick=False)
+        else:
+            solution = (yield from refine(draft.stack, reader, draft.structure, True)).solution()
     if solution.noise_variance < _NOISE_FREE and replace(draft.structure, coordinates=()) == Structure():
         solution = yield from _exact(solution, reader)
     return Estimate(solution, reader, shape, serial)
+
+
+def _noise_shape(residuals: Rows, draft: Draft) -> Block | None:
+    noisy = draft.solution.noise_variance > _NOISE_FREE and T('het',1)
+    return fit_shape(residuals, draft.reader.variables) if noisy else None
+
+
+def _blended(draft: Draft, weighted: Reader) -> Solution:
+    """Between the plain fit and the one weighted by the noise function, by leave-one-out error.
+
+    Weights are efficient if the model is right, but they smooth away detail where the noise is large, and
+    that is where squared errors are made.
+    """
+    plain, variables = draft.solution, weighted.variables
+    if draft.stack is not None:
+        even = retuned(draft.stack, weighted).solution()
+    else:
+        space = plain.blocks[0].space
+        statistics = finish(weighted.statistics([space]))[0]
+        even = average_curves(space, statistics, variables.marginals[variables.smooth[0]])
+    first, second = draft.reader.sampled(2000), weighted.sampled(2000)
+    errors = plain.left_out(first) * np.sqrt(first.sample.weights)
+    change = errors - even.left_out(second) * np.sqrt(first.sample.weights)
+    caution = T('caution',4) * float(np.mean(errors**2))
+    share = T('share',float(np.clip((errors @ change + caution * T('mid',.3)) / (change @ change + caution), 0, 1)))
+    blocks, doubts = [], []
+    for block, other in zip(even.blocks, plain.blocks, strict=True):
+        shift = (1 - share) * (other.coefficients - block.coefficients)
+        blocks.append(replace(block, coefficients=block.coefficients + shift))
+        doubts.append(Block(block.space, 0 * shift, shift[:, None].astype(np.float32)))
+    return replace(even, blocks=tuple(blocks), doubt=tuple(doubts) if share < 1 else (), limit=plain.limit)
 
 
 def _is_curve(reader: Reader, structure: Structure) -> bool:
@@ -98,11 +130,6 @@ def _draft(reader: Reader, structure: Structure) -> Draft:
     return Draft(part, structure, stack.solution(), stack)
 
 
-def _wider_residuals(reader: Reader, draft: Draft) -> Rows:
-    rows = reader.residuals(draft.solution.blocks)
-    return replace(rows, y=rows.y * np.sqrt(rows.weights))
-
-
 def _timed(plain: Draft, reader: Reader) -> Draft:
     """The draft of highest evidence among those with and without cycles and serial correlation."""
     variables, structure = reader.variables, plain.structure
@@ -122,15 +149,18 @@ def _timed(plain: Draft, reader: Reader) -> Draft:
             replace(structure, cycles=(*structure.cycles, *((column, period) for period in periods)))
         )
     options = [(reader, option) for option in structures[1:]]
-    if time is not None and reader.complete and not reader.factors and is_series(rows, column):
+    noisy = plain.solution.noise_variance > _NOISE_FREE  # what is left of an exact fit is smooth, but is no noise
+    if noisy and time is not None and reader.complete and not reader.factors and is_series(rows, column):
         for option in structures:
             serial = likely_serial(
                 rows, column, [period for along, period in option.cycles if along == column]
             )
             options += [(replace(reader, serial=serial), option)] if serial else []
-    drafts = [plain, *(_draft(candidate, option) for candidate, option in options)]
-    # A cycle that the evidence cannot tell from wiggles is kept, since it alone can forecast.
-    return max(drafts, key=lambda draft: draft.evidence + 3 * bool(draft.structure.cycles))
+    # A period pays for the search that found it. Calendar ones need none, and win ties, since they can forecast.
+    found = [period for _, period in structures[-1].cycles[len(structure.cycles) :]]
+    fee = sum(-3 if period in CALENDAR and column in variables.dates else np.log(len(rows)) for period in found)
+    drafts = [replace(_draft(candidate, option), fee=fee * (option is not structure)) for candidate, option in options]
+    return max([plain, *drafts], key=lambda draft: draft.evidence)
 
 
 def _along(draft: Draft, column: int, rows: Rows) -> Rows:

@@ -13,7 +13,8 @@ from basisfit.bases.cells import Cells
 from basisfit.limits import MAX_TERMS
 from basisfit.model.solution import Solution
 from basisfit.shrinkage.frames import Structure, Style, aligned_frame, grid_edges, rotated_frame
-from basisfit.shrinkage.tensor_search import Tensor, search
+from basisfit.shrinkage.tensor import Tensor
+from basisfit.shrinkage.tensor_search import search
 from basisfit.tuning import T
 
 _FIRST_BUDGET = 450
@@ -39,6 +40,14 @@ class Stack:
         )
 
 
+def retuned(stack: Stack, reader: Reader) -> Stack:
+    """The same terms and shares, for other weights on the same complete rows."""
+    sums = finish(reader.statistics([tensor.space for tensor in stack.tensors]))
+    pairs = zip(stack.tensors, sums, strict=True)
+    tensors = [Tensor.tuned(tensor.frame, tensor.prior, tensor.cells, statistics, 3) for tensor, statistics in pairs]
+    return Stack(tensors, stack.shares)
+
+
 def budget(reader: Reader, structure: Structure) -> int:
     """The most terms in one frame."""
     needed = sum(reader.variables.categories.values()) + 3 * len(reader.variables.used)
@@ -55,7 +64,7 @@ def explore(reader: Reader, structure: Structure, wide: Reader) -> Stack:
     first = min(budget(reader, structure), max(_FIRST_BUDGET, needed))
 
     def aligned(style: Style) -> Tensor:
-        return finish(search(aligned_frame(wide, structure, style), reader, first, 7))
+        return finish(search(aligned_frame(wide, structure, style), reader, first, T('rounds',8)))
 
     variables = reader.variables
     free = [column for column in variables.smooth if column not in structure.coordinates]
@@ -69,7 +78,7 @@ def explore(reader: Reader, structure: Structure, wide: Reader) -> Stack:
         tensors.append(aligned("polynomial"))
     leader = max(tensors, key=lambda tensor: tensor.evidence)
     if T("rot", 1) and (frame := rotated_frame(wide, structure, leader.mean)) is not None:
-        tensors.append(finish(search(frame, reader, first, 7)))
+        tensors.append(finish(search(frame, reader, first, T('rounds',8))))
     return _stacked(tensors, reader, structure)
 
 
@@ -89,10 +98,10 @@ def refine(stack: Stack, reader: Reader, structure: Structure, changed: bool) ->
         if edges is not None and len(tensors[0].space) > T("gridfrom", 60):
             reader = yield from reader.gridded(Grid(columns, tuple(map(Cells, edges))))
     terms, refined = budget(reader, structure), []
-    for tensor in tensors:
-        if changed or (tensor.saturated and terms > len(tensor.space) + 50):
+    for tensor, share in zip(tensors, shares, strict=True):
+        if changed or (tensor.saturated and share >= T('lead',0.7) * shares.max() and terms > len(tensor.space) + 50):
             tensor = yield from search(
-                tensor.frame, reader, terms, 4 if tensor.saturated or not reader.complete else 2, tensor
+                tensor.frame, reader, terms, T('rr',3) if tensor.saturated or not reader.complete else 2, tensor
             )
         refined.append(tensor)
     if reader.complete and any(new is not old for new, old in zip(refined, tensors, strict=True)):
@@ -104,7 +113,7 @@ def _stacked(tensors: list[Tensor], reader: Reader, structure: Structure) -> Sta
     """The convex combination of least leave-one-out error, without the fits that add little."""
     if len(tensors) == 1 or reader.serial or reader.factors:  # leaving one row out needs independent rows
         return Stack([max(tensors, key=lambda tensor: tensor.evidence - tensor.frame.tuned)], np.ones(1))
-    part = reader.sampled(6000)
+    part = reader.sampled(T('loo',3000))
     errors = np.array([tensor.solution.left_out(part) for tensor in tensors]) * np.sqrt(part.sample.weights)
     products = errors @ errors.T
     unit = max(products.diagonal().min(), 1e-300) / reader.count

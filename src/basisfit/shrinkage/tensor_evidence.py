@@ -66,7 +66,9 @@ class Posterior:
     @cached_property
     def covariance(self) -> Floats:
         lower = lapack.dpotri(self.factor, lower=1)[0]
-        return np.asarray(lower + np.tril(lower, -1).T).T
+        whole = lower + lower.T  # the factor's other triangle is zero
+        np.fill_diagonal(whole, lower.diagonal())
+        return np.asarray(whole)
 
     @property
     def determined(self) -> Floats:
@@ -78,13 +80,6 @@ class Posterior:
         """With the constant first."""
         slopes = self.standard * self.scales
         return np.append(self.data.level - slopes @ self.data.means, slopes)
-
-    def support(self, terms: Integers) -> float:
-        """The log Bayes factor for keeping these terms."""
-        block, mean = self.covariance[terms][:, terms], self.standard[terms]
-        return (
-            float(np.linalg.slogdet(block)[1] + mean @ np.linalg.solve(block, mean) / self.noise_variance) / 2
-        )
 
     def block(self, space: Space, share: float = 1.0) -> Block:
         """The terms in reverse order, in which the inverse factor is a lower triangular root."""

@@ -15,7 +15,7 @@ from basisfit.spaces.space import Space
 class Block:
     """Coefficients in a space. Their errors are independent of those of other blocks.
 
-    `root` is None for no error; lower triangular, with covariance root·rootᵀ; or, for indicators, a
+    `root` is None for no error; a matrix, with covariance root·rootᵀ; or, for indicators, a
     vector of independent standard errors.
     """
 
@@ -26,7 +26,7 @@ class Block:
     def __post_init__(self) -> None:
         size = (len(self.space),)
         if self.coefficients.shape != size or (
-            self.root is not None and self.root.shape not in (size, size * 2)
+            self.root is not None and (self.root.shape[:1] != size or self.root.ndim > 2)
         ):
             raise BasisfitError("a block needs one coefficient for each term of its space")
 

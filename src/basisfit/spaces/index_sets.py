@@ -3,10 +3,14 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from basisfit.arrays import Floats, Integers
+from basisfit.arrays import Flags, Floats, Integers
+from basisfit.limits import MAX_INPUTS
 
 Cost = Callable[[Integers], Floats]
+
+_MULTIPLIERS = np.random.PCG64(0).random_raw(4 * MAX_INPUTS)
 
 
 def box(sizes: Sequence[int]) -> Integers:
@@ -28,12 +32,15 @@ def limited_order(order: int) -> Cost:
     return lambda indices: np.where(np.count_nonzero(indices, axis=1) <= order, total_degree(indices), np.inf)
 
 
+def fingerprints(indices: Integers | Flags) -> NDArray[np.uint64]:
+    """A 64-bit hash of each row."""
+    return indices.astype(np.uint64) @ _MULTIPLIERS[: indices.shape[1]]
+
+
 def without(indices: Integers, known: Integers) -> Integers:
     """The distinct rows of `indices` that are not in `known`, in order of appearance."""
-    seen = dict.fromkeys(map(bytes, known.astype(np.int16)), -1)
-    for position, row in enumerate(map(bytes, indices.astype(np.int16))):
-        seen.setdefault(row, position)
-    return indices[[position for position in seen.values() if position >= 0]]
+    first = np.unique(np.append(fingerprints(known), fingerprints(indices)), return_index=True)[1] - len(known)
+    return indices[np.sort(first[first >= 0])]
 
 
 def neighbours(indices: Integers, highest: Integers, steps: Sequence[int] = (1,)) -> Integers:

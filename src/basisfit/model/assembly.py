@@ -1,0 +1,74 @@
+"""From an estimate to the finished model of one output."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from basisfit.accumulate.passes import Job
+from basisfit.model.continuation import continuation
+from basisfit.model.level_effects import level_blocks
+from basisfit.model.model import Model
+from basisfit.model.noise import Estimate, Noise, noise_quantiles, relative_noise
+from basisfit.model.validation import validate
+from basisfit.spaces.block import Block
+
+
+def mean_blocks(estimate: Estimate) -> Job[tuple[list[Block], float]]:
+    """The solution's blocks with the level effects, and their effective dimension together."""
+    solution, reader = estimate.solution, estimate.reader
+    if not reader.factors:
+        return [*solution.blocks], solution.dimension
+    residuals = yield from reader.minus(solution.blocks).level_sums()
+    effects, used = level_blocks(residuals, reader.factors, solution.noise_variance)
+    return [*solution.blocks, *effects], solution.dimension + used
+
+
+def assemble(estimate: Estimate, blocks: list[Block], dimension: float, rows: int) -> Model:
+    solution, reader = estimate.solution, estimate.reader
+    time = estimate.serial.column if estimate.serial else next(iter(reader.variables.dates), None)
+    periodic = [axis.coordinate.columns[0] for axis in blocks[0].space.axes if axis.basis.periodic]
+    beyond = continuation(solution.blocks, reader, next(iter(periodic), None) if time is None else time)
+
+    # Leverages cost the square of the terms for each row. Folds and level effects need every row.
+    whole = reader.complete and (time is not None or reader.factors)
+    count = len(reader.sample) if whole else max(2000, int(1e8 / len(blocks[0].space) ** 2))
+    part = reader if whole else replace(reader, sample=reader.sample.thinned(count))
+    residuals = reader.residuals(solution.blocks).thinned(count) if reader.factors else part.residuals(solution.blocks)
+    free = np.full(1, 1 - (dimension - solution.dimension) / len(reader.sample))
+    free = np.maximum(free - (solution.leverages(residuals) if reader.complete else dimension / reader.count), 0.05)
+    standard = residuals.y * np.sqrt(residuals.weights / free)
+    noisy = solution.noise_variance > 1e-12 and standard.std() > 0
+    noise = Noise(
+        solution.noise_variance**0.5,
+        _freedom(estimate, dimension),
+        estimate.shape,
+        noise_quantiles(standard / standard.std()) if noisy else None,
+        sum(solution.noise_variance / factor.ratio for factor in reader.factors if factor.group) ** 0.5,
+        estimate.serial,
+    )
+    weights = residuals.weights * relative_noise(estimate.shape, residuals.x) ** 2
+    response = reader.response
+    return Model(
+        response.name,
+        response.centre,
+        response.scale,
+        (*blocks, *([] if beyond is None else [beyond]), *solution.doubt),
+        solution.shares,
+        reader.factors,
+        noise,
+        rows,
+        float(dimension),
+        solution.limit,
+        validate(replace(estimate, reader=part), residuals.y / free, weights, time),
+    )
+
+
+def _freedom(estimate: Estimate, dimension: float) -> float:
+    """How much independent evidence there is about the size of the errors."""
+    reader = estimate.reader
+    freedom = reader.effective_count - dimension
+    if reader.serial is not None:
+        freedom *= (1 - reader.serial.correlation) / (1 + reader.serial.correlation)
+    if estimate.shape is not None:  # each part of the range has only its own rows to go on
+        freedom /= 5
+    return float(max(1.0, min([freedom, *(factor.levels - 1 for factor in reader.factors if factor.group)])))

@@ -1,0 +1,49 @@
+"""What a fit does about rows that lie far from it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from basisfit.accumulate.passes import Job
+from basisfit.accumulate.reader import Reader
+from basisfit.accumulate.statistics import Rows
+from basisfit.arrays import Floats
+from basisfit.model.noise import Estimate, relative_noise
+from basisfit.spaces.block import Block, total
+
+_ROBUST_CUT = 5.0  # in robust standard deviations
+
+
+def outliers_share(everything: Reader, screened: Reader, blocks: list[Block]) -> Job[Block]:
+    """The constant that keeps the fit a mean: the outliers' residuals, spread over all the rows."""
+    constant = [Block.constant(0).space]
+    whole = (yield from replace(everything.minus(blocks), copies=1.0, factors=()).statistics(constant))[0]
+    clean = (yield from replace(screened.minus(blocks), copies=1.0, factors=()).statistics(constant))[0]
+    weight = float(whole.gram[0, 0])
+    shift, squares = float(whole.cross[0] - clean.cross[0]), max(whole.squares - clean.squares, 0)
+    return Block.constant(shift / weight, squares**0.5 / weight)
+
+
+def trimmed(reader: Reader, estimate_on: Callable[[Reader], tuple[Estimate, list[Block]]]) -> Reader:
+    """The reader without the rows that lie far from a fit on the others. `estimate_on` gives all that fit's blocks."""
+    rows = reader.sample
+    sizes = np.abs(rows.y - np.median(rows.y))
+    kept = sizes <= 4 * _ROBUST_CUT * np.quantile(sizes, 0.75)
+    for _ in range(5):
+        estimate, blocks = estimate_on(reader.only(rows[kept]))
+        sizes = _misfit(blocks, estimate.shape, rows)
+        cut = max(_ROBUST_CUT * 1.4826 * float(np.median(sizes)), 1e-6)
+        if np.array_equal(sizes <= cut, kept):
+            break
+        kept = sizes <= cut
+    return reader.then(partial(_within, blocks, estimate.shape, cut))
+
+
+def _misfit(blocks: list[Block], shape: Block | None, rows: Rows) -> Floats:
+    return np.abs(rows.y - total(blocks, rows.x)) * np.sqrt(rows.weights) / relative_noise(shape, rows.x)
+
+
+def _within(blocks: list[Block], shape: Block | None, cut: float, rows: Rows) -> Rows:
+    return rows[_misfit(blocks, shape, rows) <= cut]
