@@ -22,11 +22,13 @@ class Ensemble:
             if block.root is not None and draws:
                 normal = generator.standard_normal((draws, block.root.shape[-1]))
                 coefficients[1:] += normal * block.root if block.root.ndim == 1 else normal @ block.root.T
-            involves = block.space.involves(columns) & coefficients.any(axis=0)[:, None]
+            involves = block.space.involves(columns) & np.reshape(coefficients.any(axis=0), (-1, 1))
             self._parts.append((block.space, coefficients, involves))
 
     def _chosen(self, involves: Flags, groups: Sequence[Sequence[int]]) -> Flags:
-        return np.all([involves.any(axis=1), *(involves[:, group].any(axis=1) for group in groups)], axis=0)
+        return np.asarray(
+            np.all([involves[:, group].any(axis=1) for group in (slice(None), *groups)], axis=0)
+        )
 
     def joins(self, *groups: Sequence[int]) -> bool:
         """Whether some term depends on every one of these sets of columns."""
@@ -51,11 +53,12 @@ class Ensemble:
 
 
 def partial_dependence(ensemble: Ensemble, background: Floats, columns: list[int], grid: Floats) -> Floats:
-    """(size, points): the mean change over the `background` rows when `columns` are set to each grid point."""
+    """(size, points): the mean change over the `background` when `columns` are set to each grid point."""
     others = [column for column in range(len(background)) if column not in columns]
     rows = background[:, : max(8, 6000 // grid.shape[1]) if ensemble.joins(columns, others) else 1]
     # The background's own values follow the grid, and their mean effect is the zero of the curve.
-    points = np.concatenate([grid, background[columns, :64]], axis=1)
+    strata = np.lexsort(background[columns])[(np.arange(1, 200, 2) * background.shape[1]) // 200]
+    points = np.concatenate([grid, background[columns][:, strata]], axis=1)
     x = np.tile(rows[:, None], (1, points.shape[1], 1))
     x[columns] = points[:, :, None]
     means = ensemble(x.reshape(len(x), -1), columns).reshape(ensemble.size, *x.shape[1:]).mean(axis=2)

@@ -31,10 +31,11 @@ def _generators(dimensions: int) -> Floats:
 
 
 def lattice(dimensions: int, seed: int = 0) -> Floats:
-    """(dimensions, POINTS) uniform points. The tent fold lets the lattice suit functions with no period."""
-    shifts = np.random.default_rng(seed).random((dimensions, 1))
-    points = (np.outer(_generators(dimensions), np.arange(POINTS)) + shifts) % 1
-    return np.clip(np.abs(2 * points - 1), 1e-12, 1 - 1e-12)
+    """(dimensions, POINTS) uniform points. Each seed deals the generators anew, so errors average out."""
+    generator = np.random.default_rng(seed)
+    order = generator.permutation(POINTS)  # so that any first few points are a fair sample
+    points = np.outer(generator.permutation(_generators(dimensions)), order)
+    return np.asarray(np.clip((points + generator.random((dimensions, 1))) % 1, 1e-12, 1 - 1e-12))
 
 
 @dataclass(frozen=True)

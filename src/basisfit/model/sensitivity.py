@@ -15,7 +15,7 @@ from basisfit.model.intervals import multiplier
 from basisfit.model.model import Model
 from basisfit.model.population import POINTS, Population, lattice
 
-_SHIFTS, _DRAWS = 8, 100
+_SHIFTS, _DRAWS = 12, 100
 _PAIRED = 12  # the most groups whose pairs are estimated
 _NEGLIGIBLE = 1e-3
 
@@ -99,7 +99,7 @@ class _Swaps:
 
 
 def _pairs(ensemble: Ensemble, groups: list[list[int]], singles: Floats, most: int) -> tuple[Pairs, Pairs]:
-    """The pairs worth estimating, and those passed over. No pair has more than either member's interactions."""
+    """The pairs to estimate, and those passed over. A pair is bounded by each member's interactions."""
     interactions = singles[1] - singles[0]
     order = [int(g) for g in np.argsort(-interactions) if singles[1, g] > _NEGLIGIBLE and interactions[g]]
     pairs = list(combinations(order, 2))

@@ -73,7 +73,7 @@ def dots(ax: Axes, x: Floats, y: Floats, label: str | None = None) -> None:
     if len(x) > _MOST_DOTS and np.ptp(x) and np.ptp(y):
         ax.hexbin(x, y, gridsize=90, mincnt=1, cmap=_DENSITY, norm=LogNorm(), linewidths=0, rasterized=True)
     elif len(x):
-        size, opacity = np.clip(200 / len(x) ** 0.5, 4, 16), np.clip(9 / len(x) ** 0.5, 0.22, 0.6)
+        size, opacity = np.clip(200 / len(x) ** 0.5, 4, 16), np.clip(9 / len(x) ** 0.5, 0.3, 0.6)
         x, y = x[:_MOST_DOTS], y[:_MOST_DOTS]
         ax.scatter(
             x, y, s=size, color=GREY, alpha=opacity, linewidths=0, rasterized=len(x) > 400, label=label

@@ -95,7 +95,7 @@ def _straight(axis: Axis, fit: Fit) -> Iterator[Function | None]:
     """Functions that are constants or lines over the data, put per unit of their input."""
     column = axis.coordinate.columns[0]
     quantiles = fit.support.spreads[column].quantiles
-    x = np.linspace(*((0, 1) if quantiles is None else quantiles[[0, -1]]), 23)
+    x = np.array([0.0, 1.0]) if quantiles is None else np.linspace(quantiles[0], quantiles[-1], 23)
     for values in axis.along((x - axis.coordinate.centres[0]) * axis.coordinate.weights[0]):
         rise, tolerance = float(values[-1] - values[0]), 1e-7 * np.abs(values).max()
         if not x[0] < x[-1] or np.abs(values - np.linspace(values[0], values[-1], len(x))).max() >= tolerance:

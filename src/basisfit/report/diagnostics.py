@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
 from basisfit.report.canvas import BLUE, GREY, ORANGE, dots, legend, literal, name_axis, panels, placed
 from basisfit.report.view import View
@@ -39,15 +40,26 @@ def noise_inputs(view: View) -> list[int]:
     return [j for j in view.numeric if shape is not None and shape.space.involves(len(view.x))[:, j].any()]
 
 
+def _noise_along(view: View, column: int) -> tuple[Floats, Floats]:
+    """With other inputs, the mean over slices of the data: holding them fixed would leave it."""
+    if len(view.inputs) == 1:
+        return view.grid(column), view.model.noise(view.through({column: view.grid(column)}))
+    x = view.x if len(view.y) >= 100 else view.background
+    slices = np.unique(
+        np.searchsorted(np.quantile(x[column], np.arange(1, 10) / 10), x[column]), return_inverse=True
+    )[1]
+    counts = np.bincount(slices)
+    return np.bincount(slices, x[column]) / counts, np.bincount(slices, view.model.noise(x)) / counts
+
+
 def noise(view: View, ax: Any) -> None:
     chosen = noise_inputs(view)[:6]
     for place, axes in enumerate(panels(ax, len(chosen), height=2.6, sharey=True)):
         column = chosen[place]
-        grid = view.grid(column)
-        levels = view.model.scale * view.model.noise(view.through({column: grid}))
-        axes.plot(placed(view.inputs[column], grid), levels, color=BLUE, linewidth=1.8)
+        grid, levels = _noise_along(view, column)
+        axes.plot(placed(view.inputs[column], grid), view.model.scale * levels, color=BLUE, linewidth=1.8)
         axes.update_datalim([(0, 0)], updatex=False)
-        name_axis(axes.xaxis, view.inputs[column], 4 if chosen[1:] else 8)
+        name_axis(axes.xaxis, view.inputs[column], 5 if chosen[1:] else 8)
         axes.set_ylabel("" if place else "standard deviation")
 
 

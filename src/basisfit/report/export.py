@@ -61,7 +61,7 @@ def _axis(axis: Axis) -> tuple[Any, ...]:
     basis, coordinate = axis.basis, axis.coordinate
     if type(basis) not in _BUILT_IN:
         raise BasisfitError(
-            f"{type(basis).__name__} is not a built-in basis, so its code cannot be exported: save the model instead"
+            f"{type(basis).__name__} is not built in, so its code cannot be exported: save the model instead"
         )
     family, shape = basis.name, [axis.size]
     if isinstance(basis, bases.Spline | bases.BSpline):

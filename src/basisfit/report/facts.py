@@ -66,10 +66,10 @@ def _output(model: Model, population: Population, quick: bool) -> Facts:
     interactions = [
         {"inputs": [names[i], names[j]], "share": found.pairs[i, j]}
         | ({} if quick else {"share_error": errors.pairs[i, j]})
-        for i, j in np.argwhere(np.triu(found.pairs) >= 0.005)
+        for i, j in np.argwhere(np.triu(found.pairs) >= 0.01)
     ]
     suspect = len(inputs) > 1 and model.quality.r_squared > _DETERMINES
-    alone = explained_alone(model, population) if suspect else []
+    alone = explained_alone(model, population) if suspect else np.empty(0)
     uneven = None if noise.shape is None else np.quantile(noise(population.sample()), [0.05, 0.95])
     return {
         "name": model.name,

@@ -5,6 +5,7 @@ import io
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from matplotlib import style
@@ -13,7 +14,7 @@ from matplotlib.figure import Figure
 from basisfit.atomic import replacing
 from basisfit.model.components import cycle_blocks
 from basisfit.report import diagnostics, plots
-from basisfit.report.facts import facts_of
+from basisfit.report.facts import Facts, facts_of
 from basisfit.report.html import render
 from basisfit.report.summary import Summary
 from basisfit.report.view import View
@@ -31,7 +32,16 @@ class Picture(NamedTuple):
     caption: str
 
 
-def _contents(view: View) -> Iterator[tuple[str, Plot, str]]:
+def _interacting(view: View, output: Facts) -> list[int]:
+    """The strongest numeric input on each side of the largest interaction that has one on both."""
+    for pair in output["interactions"]:
+        sides = [[j for j in view.numeric if view.inputs[j].name in side] for side in pair["inputs"]]
+        if all(sides) and pair["share"] > max(0.02, pair["share_error"]):
+            return [side[0] for side in sides]
+    return []
+
+
+def _contents(view: View, output: Facts) -> Iterator[tuple[str, Plot, str]]:
     """The plots that make sense for this output, each with its title and caption."""
     model, count, cycles = view.model, len(view.inputs), cycle_blocks(view.model)
     held = " The other inputs are at their medians or commonest labels." * (count > 1)
@@ -52,8 +62,8 @@ def _contents(view: View) -> Iterator[tuple[str, Plot, str]]:
             )
             caption += f"{listed(idle)}."
         yield "The effect of each input", plots.effects, caption
-    if count > 2 and len(set(view.numeric) & set(view.ranking)) > 1:
-        yield "The two strongest numeric inputs together", plots.surface, blank + held
+    if count > 2 and (pair := _interacting(view, output)):
+        yield "The largest interaction", partial(plots.surface, features=pair), blank + held
     if cycles:
         caption = "The fit without its cycles, and then one turn of each."
         yield (
@@ -67,7 +77,7 @@ def _contents(view: View) -> Iterator[tuple[str, Plot, str]]:
         )
         yield "The slope", plots.derivative, caption
     if diagnostics.noise_inputs(view):
-        yield "The noise level", diagnostics.noise, "How far a single row scatters about the fit." + held
+        yield "The noise level", diagnostics.noise, "How far a single row scatters about the fit."
     if view.observed:
         caption = (
             "A pattern on the left is structure that the fit missed. The curve on the right is a Gaussian."
@@ -92,12 +102,9 @@ def _svg(plot: Plot, view: View) -> str:
 def write(path: str | os.PathLike[str], views: Sequence[View]) -> None:
     """One view for each output."""
     summary = Summary(facts_of(views[0].fit, quick=False))
-    pictures = [
-        [Picture(title, _svg(plot, view), caption) for title, plot, caption in _contents(view)]
-        for view in views
+    outputs = [
+        (output, [Picture(title, _svg(plot, view), text) for title, plot, text in _contents(view, output)])
+        for view, output in zip(views, summary.facts["outputs"], strict=True)
     ]
-    page = render(
-        "page.html", summary=summary, outputs=list(zip(summary.facts["outputs"], pictures, strict=True))
-    )
     with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+        scratch.write_text(render("page.html", summary=summary, outputs=outputs), encoding="utf-8")

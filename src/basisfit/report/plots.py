@@ -1,5 +1,6 @@
 """Pictures of the fitted function. Each takes a view, and axes, a figure or None."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,7 @@ from matplotlib.axes import Axes
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
 from basisfit.model.components import cycle_blocks
-from basisfit.model.effects import partial_dependence
+from basisfit.model.effects import Ensemble, partial_dependence
 from basisfit.model.intervals import multiplier
 from basisfit.report.canvas import BLUE, GREY, dots, legend, literal, name_axis, panels, placed, shade
 from basisfit.report.view import View
@@ -64,8 +65,11 @@ def _estimate(
             ax.plot(places, values, "--", color=BLUE, linewidth=1, label="no data")
     if described.kind != "label":
         return name_axis(ax.xaxis, described, ticks)
-    labels = [literal(label, 18) for label in described.shown(grid)]
-    crowded = len(labels) * max(map(len, labels)) > 8 * ticks
+    labels, room = described.shown(grid), 8 * ticks // len(grid)
+    crowded = room < 10 and max(map(len, labels)) > room
+    labels = [
+        literal(label, 16) if crowded else textwrap.fill(literal(label, 4 * room), room) for label in labels
+    ]
     slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     ax.set_xticks(places, labels, fontsize="small", **slant)
     some = f" ({len(grid)} commonest of {described.level_count:,})" * (len(grid) < described.level_count)
@@ -107,7 +111,7 @@ def effects(view: View, ax: Any, features: Sequence[int | str] | None = None) ->
         values, half = draws[0], factor * np.sqrt(np.mean((draws[1:] - draws[0]) ** 2, axis=0))
         axes.axhline(0, color=GREY, linewidth=0.6)
         _scatter(axes, view, column, grid, np.interp(view.x[column], grid, values) + view.residuals)
-        _estimate(axes, view, column, grid, values, (values - half, values + half), 4 if chosen[1:] else 8)
+        _estimate(axes, view, column, grid, values, (values - half, values + half), 5 if chosen[1:] else 8)
         if (place := axes.get_subplotspec()) is None or place.is_first_col():
             axes.set_ylabel(f"effect on {literal(view.model.name, 22)}")
     return all_axes
@@ -125,7 +129,13 @@ def surface(view: View, ax: Any, features: Sequence[int | str] | None = None) ->
     x = view.through({column: grid.ravel() for column, grid in zip(pair, grids, strict=True)})
     own = replace(support, pairs=tuple(p for p in support.pairs if {p.first, p.second} == set(pair)))
     distance = own.distance(x)  # a held median may itself lie in a gap, which says nothing of this pair
-    values = np.ma.masked_array(view.model(x), distance > distance.min()).reshape(grids[0].shape)
+    blank = distance > distance.min()
+    if (
+        len(view.inputs) == 2
+    ):  # the support is coarse on few rows, but the error shows where the fit is a guess
+        errors = Ensemble(view.model, len(x), 40)(x).std(axis=0)
+        blank |= errors > max(0.5, 1.5 * np.median(errors[~blank]))
+    values = np.ma.masked_array(view.model(x), blank).reshape(grids[0].shape)
     across, up = (view.inputs[column] for column in pair)
     places = placed(across, grids[0]), placed(up, grids[1])
     filled = axes.contourf(*places, values, levels=14, cmap="viridis")

@@ -47,9 +47,8 @@ class Summary:
     def title(self) -> str:
         outputs = listed([output["name"] for output in self.facts["outputs"]], 3)
         inputs = [column["name"] for column in self.facts["inputs"]]
-        return printable(
-            f"{outputs} on {' and '.join(inputs) if len(inputs) < 3 else f'{len(inputs)} inputs'}"
-        )
+        named = " and ".join(inputs) if len(inputs) < 3 else counted(len(inputs), "input")
+        return printable(f"{outputs} as a function of {named}")
 
     @property
     def method(self) -> str:
@@ -84,9 +83,11 @@ class Summary:
         yield "Dimension", f"{output['effective_dimension']:,.1f} effective"
         yield "Resolution", _LIMITS[output["limit"]]
         if chosen := output["selection"]:
-            yield "Selected", f"{chosen['family']}, m = ({listed([str(m) for m in chosen['dimensions']])})"
+            yield "Selected", f"{chosen['family']}, m = {listed([str(m) for m in chosen['dimensions']])}"
         if output["contributions"][0]["total"] is None:
             yield "Shares", "undefined, since the fitted function is constant"
+        elif len(output["contributions"]) == 1 < len(self.facts["inputs"]):
+            yield "Shares", "the inputs depend on each other, so their shares cannot be told apart"
         for name in output["determined_by"]:
             yield (
                 "Check",
@@ -97,7 +98,7 @@ class Summary:
     def contributions(self, output: Facts, most: int = 10) -> list[Contribution]:
         """Inputs by their total share, the small ones on one line, and then the largest interactions."""
         entries = output["contributions"]
-        if len(self.facts["inputs"]) == 1 or entries[0]["total"] is None:
+        if len(entries) == 1 or entries[0]["total"] is None:
             return []
         kept = min(most, sum(entry["total"] >= 0.005 for entry in entries))
         kept += len(entries) == kept + 1
@@ -114,7 +115,7 @@ class Summary:
             label = "each of " + (listed(names) if len(names) < 5 else counted(len(names), "other input"))
             largest = max(entry["first_order"] for entry in rest)
             lines.append(Contribution(f"{label}, at most", largest, rest[0]["total"]))
-        for pair in output["interactions"][: most // 2]:
+        for pair in output["interactions"][:5]:
             sides = [side[0] if len(side) == 1 else f"({listed(side, 2)})" for side in pair["inputs"]]
             lines.append(Contribution(" with ".join(sides), pair["share"], None, pair.get("share_error")))
         return lines

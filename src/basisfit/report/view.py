@@ -66,7 +66,7 @@ class View:
 
     @cached_property
     def background(self) -> Floats:
-        """Rows like those of the training data, of which any first few are spread evenly."""
+        """Rows like those of the training data."""
         return Population(self.fit).sample()
 
     @cached_property
@@ -76,7 +76,7 @@ class View:
     @cached_property
     def ranking(self) -> list[int]:
         """The inputs by how much shuffling each one moves the fit, which also orders dependent ones."""
-        function, x = Ensemble(self.model, len(self.x)), self.background[:, :500]
+        function, x = Ensemble(self.model, len(self.x)), self.background
         order, sizes = np.random.default_rng(0).permutation(x.shape[1]), []
         for column in range(len(self.inputs)):
             moved, own = x.copy(), self.columns(column)
