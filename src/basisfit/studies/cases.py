@@ -98,7 +98,7 @@ class Scoring:
 
 
 def _axis_rule(law: Law, tail: float, inputs: int) -> Rule:
-    """Panels end on the median and on the central region. The tails go far, since unstable fits swing there."""
+    """Panels end on the median and on the central region. They go far out, where unstable fits swing."""
     panels, points, steps = (16, 10, 24) if inputs == 1 else (3, 6, 4)
     levels = np.append(tail * 1e-9 ** (np.linspace(1, 0, steps + 1) ** 1.5), 0.5)
     sides = [law.ppf(levels), law.isf(levels)]

@@ -83,7 +83,7 @@ def _nodes(column: Floats, count: int) -> Floats:
     """Half of the grid follows the rows, and half is spread evenly."""
     distinct = np.unique(column)
     if len(distinct) == 1:
-        return distinct[0] + np.arange(2.0)
+        return np.array([distinct[0], distinct[0] + 1])
     position = np.linspace(0, 1, len(distinct)) + (distinct - distinct[0]) / np.ptp(distinct)
     return np.interp(np.linspace(0, 2, count), position, distinct)
 

@@ -58,7 +58,7 @@ def talk_estimator(case: Case, basis: Basis, stability: str, largest: int) -> Pr
 
 
 def _hermite(case: Case, stability: str) -> Projected:
-    """The boxes reach past where the stability test stops, which the table of costs confirms."""
+    """The boxes are small for speed. The table of costs says how often a selected m reaches their edge."""
     normal = case.name.startswith("normal")
     largest = 48 if case.law.inputs == 1 else 12 if normal else 18
     return talk_estimator(case, Hermite(0, 1), stability, largest)
@@ -110,7 +110,7 @@ def _summary(results: Results, cells: dict[Case, Published]) -> Table:
 def published_study(
     samples: int = 100, seed: int = 0, jobs: int | None = None, only: str = "", progress: bool = False
 ) -> Report:
-    """The tables "central", "whole", "dimensions", "costs" and "summary". `only` picks cells by their words."""
+    """The tables "central", "whole", "dimensions", "costs" and "summary". `only` picks cells by name."""
     cells = published_cells()
     results = simulate(matching(cells, only), ESTIMATORS, samples, seed, jobs, progress)
 
@@ -125,9 +125,7 @@ def published_study(
 
     def draw(figure: "Figure") -> None:
         units = np.array([cells[case].risk for case in results.cases])
-        panels = results.draw_risks(
-            figure, units, "risk over the published central risk of the Hermite estimator"
-        )
+        panels = results.draw_risks(figure, units, "risk / published Hermite risk")
         kernel = np.array([cells[case].kernel_risk for case in results.cases]) / units
         panels[0].plot(kernel, np.arange(len(units)), "k|", label="published NW")
         for axes in panels:

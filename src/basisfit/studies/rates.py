@@ -68,12 +68,13 @@ class Oracle:
         return self
 
     def predict(self, x: Floats) -> Floats:
-        return self.basis.values(x[:, 0], LARGEST) @ self.coefficients
+        return np.asarray(self.basis.values(x[:, 0], LARGEST) @ self.coefficients)
 
 
 ESTIMATORS: dict[str, Factory] = {
     "oracle": Oracle,
     "selected": lambda case: talk_estimator(case, PROBLEMS[_problem(case)].basis, "gram", LARGEST),
+    "squared": lambda case: talk_estimator(case, PROBLEMS[_problem(case)].basis, "gram_squared", LARGEST),
     "BasisRegressor": Shrunk,
 }
 
@@ -101,7 +102,7 @@ def _draw(results: Results, groups: dict[str, list[Case]], figure: "Figure") -> 
             axes.set_title(problem, fontsize=10)
         row[0].set_ylabel(f"risk on the {region}, %")
     figure.supxlabel("rows", fontsize=10)
-    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
 
 
 def rates_study(
@@ -119,6 +120,7 @@ def rates_study(
             "selected m": results.mean(case, "selected", "dimension").value,
             "selected / oracle": results.ratio(case, "selected", "oracle", "whole"),
             "the same, central": results.ratio(case, "selected", "oracle", "central"),
+            "squared / oracle": results.ratio(case, "squared", "oracle", "whole"),
             "BasisRegressor / oracle": results.ratio(case, "BasisRegressor", "oracle", "whole"),
         }
         for case in cases

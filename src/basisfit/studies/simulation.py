@@ -111,6 +111,7 @@ class Results:
                 )
             axes.set(xscale="log", xlabel=label, title=title, ylim=(len(places) - 0.5, -0.5))
             axes.set_yticks(places, [case.name for case in self.cases], fontsize=8)
+            axes.tick_params("x", which="minor", labelsize=7, labelrotation=90)
             axes.grid(alpha=0.25)
         return panels
 
@@ -127,7 +128,7 @@ def _batch(case: Case, factories: Sequence[Factory], samples: range, seed: int) 
                 try:
                     estimator.fit(x.copy(), y.copy())
                 except BasisfitError as error:
-                    if "no model passes" not in str(error):  # an empty collection is a result, not a mistake
+                    if "no model passes" not in str(error):  # an empty collection is a result
                         raise
                 else:
                     row[:2] = scoring.risks(np.ravel(estimator.predict(scoring.points)))
@@ -146,9 +147,9 @@ def simulate(
     jobs: int | None = None,
     progress: bool = False,
 ) -> Results:
-    """Fit every estimator to the same samples of every case, in `jobs` processes or one for each core.
+    """Fit every estimator to the same samples of every case, in `jobs` processes or one per core.
 
-    A factory returns an object with `fit` and `predict`. If it has a parameter named `case`, it gets the case.
+    A factory returns an object with `fit` and `predict`. A parameter named `case` gets the case.
     """
     estimators = (
         {"BasisRegressor": Shrunk, "ProjectionRegressor": Projected} if estimators is None else estimators

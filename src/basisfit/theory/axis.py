@@ -111,10 +111,10 @@ class Axis:
 
 
 def gram_root(values: Floats, weights: Floats) -> Floats:
-    """Triangular R with RᵀR = ΦᵀWΦ. Forming that product would lose the small eigenvalues that matter here."""
-    root = np.linalg.qr(values * np.sqrt(weights)[:, None], mode="r")
+    """Triangular R with RᵀR = ΦᵀWΦ. Forming that product would lose its small eigenvalues."""
+    root = np.asarray(np.linalg.qr(values * np.sqrt(weights)[:, None], mode="r"))
     root = np.pad(root, ((0, values.shape[1] - len(root)), (0, 0)))
-    return root * np.where(root.diagonal() < 0, -1, 1)[:, None]
+    return np.where(root.diagonal()[:, None] < 0, -root, root)
 
 
 def whitened(root: Floats, values: Floats) -> Floats:

@@ -66,7 +66,7 @@ def largest_stable(
     sharp: bool = True,
     max_dimensions: Dimensions | None = None,
 ) -> Model | None:
-    """The m of largest D for which n rows are enough, the most even among equals, or None if there is none."""
+    """The m of largest D for which n rows are enough, the most even among equals, or None."""
     models = _passing(
         setting, lambda m: _lemma_rows(setting, m, probability, delta, sharp) <= n, max_dimensions
     )

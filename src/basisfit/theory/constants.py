@@ -1,4 +1,4 @@
-"""The explicit constants of the theorems. `r_prime` is r′, conjugate to the r of b ∈ L²ʳ: 1 for a bounded b."""
+"""The theorems' explicit constants. `r_prime` is conjugate to the r of b ∈ L²ʳ, so 1 for a bounded b."""
 
 import math
 from collections.abc import Callable

@@ -176,4 +176,4 @@ def _carrier(low: float, high: float) -> Law:
         raise BasisfitError(f"the box of a density needs low < high, not {low:g} and {high:g}")
     if math.isfinite(low):
         return stats.uniform(low, high - low) if math.isfinite(high) else stats.halfcauchy(low)
-    return stats.levy_l(high) if math.isfinite(high) else stats.cauchy()
+    return as_law(high - stats.make_distribution(stats.halfcauchy)()) if high < math.inf else stats.cauchy()

@@ -156,7 +156,7 @@ def baraud_bound(
     theta: float = 1,
     q: float = 8,
 ) -> Bound:
-    """For the model selected among `models` at the rows x. `noise` is a distribution, or a Gaussian's variance."""
+    """For the choice among `models` at the rows x. `noise` is a distribution, or a Gaussian's variance."""
     law, factor = _noise_law(noise), constants.selection_constant(theta)
     moment, checks = _noise_checks(law, q, 4)
     checks["the collection is not empty"] = len(models) > 0

@@ -42,12 +42,17 @@ class Setting:
 
     def __init__(self, basis: Basis | Sequence[Basis], design: Any, reference: Any = "standard") -> None:
         self.design = Design.of(design)
+        self._given = basis, self.design, reference
         parts = zip(
             self._each(basis, "basis"), self._each(reference, "reference"), self.design.box, strict=True
         )
         self.axes = [Axis(*part) for part in parts]
         self._axis_root, self._joint_root = cache(self._new_axis_root), cache(self._new_joint_root)
         self._axis_christoffel = cache(self._new_axis_christoffel)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The caches cannot be pickled, and a worker process rebuilds them."""
+        return type(self), self._given
 
     def _each(self, given: Any, name: str) -> list[Any]:
         values = list(given) if isinstance(given, list | tuple | np.ndarray) else [given] * self.design.inputs
@@ -60,7 +65,7 @@ class Setting:
     def sizes(self, m: Dimensions) -> tuple[int, ...]:
         """m with one entry for each input."""
         sizes = self._each(m, "m")
-        if not all(isinstance(size, Integral) and size >= 1 for size in sizes):
+        if not all(isinstance(size, Integral) and int(size) >= 1 for size in sizes):
             raise BasisfitError(f"m must hold whole numbers from 1 up, not {m!r}")
         if math.prod(map(int, sizes)) > MAX_TERMS:
             raise BasisfitError(f"m = {m!r} has more than {MAX_TERMS:,} terms, which is the limit: lower it")
@@ -148,7 +153,7 @@ class Setting:
         return (low if low > 1e-12 else 0.0), self._peak(ratio, points)
 
     def _peak(self, function: Callable[[Floats], Floats], points: Floats) -> float:
-        """The largest value at the points, then for a density at the faces of its box and by a local search."""
+        """The largest value at the points and, for a density, on the faces of its box and nearby."""
         with np.errstate(all="ignore"):
             values = np.concatenate(
                 [function(some) for some in np.array_split(points, len(points) // 8192 + 1)]
@@ -164,7 +169,9 @@ class Setting:
             bounds = np.where(
                 np.isfinite(box), box, np.column_stack([points.min(axis=0), points.max(axis=0)])
             )
-            found = minimize(lambda x: -function(x[None])[0], start, method="Nelder-Mead", bounds=bounds)
+            found = minimize(
+                lambda x: -function(x[None])[0], start, method="Nelder-Mead", bounds=bounds, tol=1e-9
+            )
         return max(best, -float(found.fun))
 
     def _roots(self, m: Dimensions) -> list[Floats]:
