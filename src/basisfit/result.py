@@ -96,7 +96,7 @@ class Answers:
                 if kind == "prediction"
                 else (-factor * errors, factor * errors)
             )
-            return model(x, column, order) + np.array(offsets)
+            return np.asarray(model(x, column, order) + np.array(offsets))
 
         lower, upper = self._by_outputs(X, ends)
         return lower, upper
@@ -114,7 +114,7 @@ class Answers:
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: intervals.Kind = "confidence"
     ) -> tuple[Floats, Floats]:
-        """(lower, upper) for the mean at each row, for the mean at all rows of X at once, or for a new observation."""
+        """(lower, upper) for the mean at each row, for it at all rows at once, or for a new observation."""
         return self._interval(X, level, kind, 0, 0)
 
     def _column(self, feature: int | str, order: int) -> int:
@@ -179,7 +179,7 @@ class Answers:
         return np.array([column.numbers(columns[column.name])[0] for column in inputs])
 
     def is_supported(self, X: Any) -> Flags:
-        """False for rows outside the data, in a gap, in an empty corner between inputs, or with an unseen label."""
+        """False outside the data, in a gap, in an empty corner between inputs, or for an unseen label."""
         return self._by_rows(X, lambda x: self._fit.support.distance(x) == 0)
 
     def noise_std(self, X: Any) -> Floats:

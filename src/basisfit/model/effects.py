@@ -1,6 +1,7 @@
 """The part of a fitted function that depends on some columns, with draws of its error."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -26,30 +27,30 @@ class Ensemble:
             self._parts.append((block.space, coefficients, involves))
 
     def _chosen(self, involves: Flags, groups: Sequence[Sequence[int]]) -> Flags:
-        return np.asarray(
-            np.all([involves[:, group].any(axis=1) for group in (slice(None), *groups)], axis=0)
-        )
+        every = range(involves.shape[1])
+        return np.asarray(np.all([involves[:, group].any(axis=1) for group in groups or [every]], axis=0))
 
     def joins(self, *groups: Sequence[int]) -> bool:
         """Whether some term depends on every one of these sets of columns."""
         return any(self._chosen(involves, groups).any() for _, _, involves in self._parts)
 
-    def __call__(self, x: Floats, *groups: Sequence[int]) -> Floats:
-        """(size, rows) sums of the terms that are not constant and depend on every one of these sets."""
-        values = np.zeros((self.size, x.shape[1]))
+    def part(self, *groups: Sequence[int]) -> Callable[[Floats], Floats]:
+        """x ↦ (size, rows) sums of the terms that are not constant and depend on every one of these sets."""
+        pieces: list[Callable[[Floats], Floats]] = []
         for space, coefficients, involves in self._parts:
             if not (chosen := self._chosen(involves, groups)).any():
                 continue
-            if len(space.axes) == 1:  # no design, which thousands of levels could not afford
+            space, coefficients = space.subspace(chosen), coefficients[:, chosen]
+            if len(space.axes) == 1:  # folded, since thousands of levels could not afford a design
                 mixing = np.zeros((self.size, len(space.axes[0])))
-                np.add.at(mixing.T, space.terms[chosen, 0] - 1, coefficients[:, chosen].T)
-                values += space.axes[0].combined(mixing)(x)
-            elif self.size == 1:
-                folded, weights = space.folded(coefficients[0] * chosen)
-                values += folded.combine(x, weights[None])
+                np.add.at(mixing.T, space.terms[:, 0] - 1, coefficients.T)
+                pieces.append(space.axes[0].combined(mixing))
             else:
-                values += space.subspace(chosen).combine(x, coefficients[:, chosen])
-        return values
+                if self.size == 1:
+                    space, weights = space.folded(coefficients[0])
+                    coefficients = weights[None]
+                pieces.append(partial(space.combine, coefficients=coefficients))
+        return lambda x: sum((piece(x) for piece in pieces), np.zeros((self.size, x.shape[1])))
 
 
 def partial_dependence(ensemble: Ensemble, background: Floats, columns: list[int], grid: Floats) -> Floats:
@@ -61,6 +62,6 @@ def partial_dependence(ensemble: Ensemble, background: Floats, columns: list[int
     points = np.concatenate([grid, background[columns][:, strata]], axis=1)
     x = np.tile(rows[:, None], (1, points.shape[1], 1))
     x[columns] = points[:, :, None]
-    means = ensemble(x.reshape(len(x), -1), columns).reshape(ensemble.size, *x.shape[1:]).mean(axis=2)
+    means = ensemble.part(columns)(x.reshape(len(x), -1)).reshape(ensemble.size, *x.shape[1:]).mean(axis=2)
     curve, own = np.split(means, [grid.shape[1]], axis=1)
     return np.asarray(curve - own.mean(axis=1, keepdims=True))

@@ -30,12 +30,19 @@ def _generators(dimensions: int) -> Floats:
     return np.array(chosen)
 
 
-def lattice(dimensions: int, seed: int = 0) -> Floats:
-    """(dimensions, POINTS) uniform points. Each seed deals the generators anew, so errors average out."""
-    generator = np.random.default_rng(seed)
+def lattice(dimensions: int) -> Floats:
+    """(dimensions, POINTS) uniform points. They serve quick answers, and `net` precise ones."""
+    generator = np.random.default_rng(0)
     order = generator.permutation(POINTS)  # so that any first few points are a fair sample
-    points = np.outer(generator.permutation(_generators(dimensions)), order)
+    points = np.outer(_generators(dimensions), order)
     return np.asarray(np.clip((points + generator.random((dimensions, 1))) % 1, 1e-12, 1 - 1e-12))
+
+
+def net(dimensions: int, seed: int, count: int) -> Floats:
+    """(dimensions, count) points of a scrambled Sobol sequence."""
+    from scipy.stats import qmc
+
+    return np.ascontiguousarray(np.clip(qmc.Sobol(dimensions, rng=seed).random(count).T, 1e-12, 1 - 1e-12))
 
 
 @dataclass(frozen=True)

@@ -2,22 +2,23 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, compress, product
 from typing import Any
 
 import numpy as np
 
 from basisfit.arrays import Floats
+from basisfit.data.encoding import Encoding
 from basisfit.errors import BasisfitError
 from basisfit.model.effects import Ensemble
 from basisfit.model.fit import Fit
 from basisfit.model.intervals import multiplier
 from basisfit.model.model import Model
-from basisfit.model.population import POINTS, Population, lattice
+from basisfit.model.population import Population, lattice, net
 
-_SHIFTS, _DRAWS = 12, 100
+_RUNS, _POINTS, _DRAWS = 6, 4096, 100
 _PAIRED = 12  # the most groups whose pairs are estimated
-_NEGLIGIBLE = 1e-3
+_NEGLIGIBLE = 5e-4
 
 Pairs = list[tuple[int, int]]
 
@@ -53,24 +54,24 @@ class Shares:
 class _Swaps:
     """Two independent samples, and what moving groups from the second into the first does to the function."""
 
-    def __init__(self, ensemble: Ensemble, population: Population, seed: int, rows: int = POINTS) -> None:
-        uniform = lattice(2 * len(population.fit.encoding.sources), seed)[:, :rows]
+    def __init__(self, ensemble: Ensemble, population: Population, uniform: Floats) -> None:
+        rows = uniform.shape[1]
         self.ensemble, self.groups = ensemble, population.groups
         self.a, self.b = population.at(uniform[::2]), population.at(uniform[1::2])
-        values = ensemble(np.concatenate([self.a, self.b], axis=1))
+        values = ensemble.part()(np.concatenate([self.a, self.b], axis=1))
         values -= values.mean(axis=1, keepdims=True)
         self.variance = np.maximum(np.mean(values**2, axis=1), 1e-300)
         self.gain, self.both = values[:, rows:] - values[:, :rows], values[:, rows:] + values[:, :rows]
 
     def difference(self, *groups: list[int]) -> Floats:
         """The first difference in one group, or the mixed one in two."""
-        corners, signs = [self.a], [1.0]
-        for group in groups:
-            swapped = np.isin(np.arange(len(self.a)), group)[:, None]
-            corners += [np.where(swapped, self.b, corner) for corner in corners]
-            signs = [-sign for sign in signs] + signs
-        values = self.ensemble(np.concatenate(corners, axis=1), *groups)
-        return np.asarray(np.array(signs) @ values.reshape(len(values), len(signs), -1))
+        part, change = self.ensemble.part(*groups), np.zeros_like(self.gain)
+        for swaps in product((False, True), repeat=len(groups)):
+            columns = [column for group in compress(groups, swaps) for column in group]
+            kept, self.a[columns] = self.a[columns], self.b[columns]  # in place: there may be many columns
+            change += (-1) ** swaps.count(False) * part(self.a)
+            self.a[columns] = kept
+        return change
 
     def share(self, first: Floats, second: Floats) -> Floats:
         return np.asarray(np.mean(first * second, axis=1) / self.variance)
@@ -101,7 +102,7 @@ class _Swaps:
 def _pairs(ensemble: Ensemble, groups: list[list[int]], singles: Floats, most: int) -> tuple[Pairs, Pairs]:
     """The pairs to estimate, and those passed over. A pair is bounded by each member's interactions."""
     interactions = singles[1] - singles[0]
-    order = [int(g) for g in np.argsort(-interactions) if singles[1, g] > _NEGLIGIBLE and interactions[g]]
+    order = [int(g) for g in np.argsort(-interactions) if interactions[g] > _NEGLIGIBLE]
     pairs = list(combinations(order, 2))
     leading = set(order[:most])
     return (
@@ -115,13 +116,14 @@ def shares(model: Model, population: Population, quick: bool = False) -> tuple[S
     groups, columns = population.groups, len(population.fit.encoding.sources)
     ensemble, count = Ensemble(model, columns), len(groups)
     none = Shares(np.zeros(count), np.zeros(count), np.zeros((count, count)))
-    runs = [_Swaps(ensemble, population, 0)]
+    runs = [_Swaps(ensemble, population, lattice(2 * columns))]
     spread = model.scale * runs[0].variance[0] ** 0.5
     if spread <= max(1e-10 * model.scale, 8 * np.finfo(float).eps * abs(model.centre)):
         return Shares(none.first + np.nan, none.total + np.nan, none.pairs + np.nan), none
     if count == 1:
         return Shares(np.ones(1), np.ones(1), none.pairs), none
-    runs += [_Swaps(ensemble, population, seed) for seed in range(1, 1 if quick else _SHIFTS)]
+    if not quick:
+        runs = [_Swaps(ensemble, population, net(2 * columns, seed, _POINTS)) for seed in range(_RUNS)]
     singles = np.concatenate([run.singles() for run in runs], axis=-1)
     pairs, passed = _pairs(ensemble, groups, singles.mean(axis=-1), 4 if quick else _PAIRED)
     doubles = np.concatenate([run.doubles(pairs) for run in runs], axis=-1)
@@ -132,30 +134,28 @@ def shares(model: Model, population: Population, quick: bool = False) -> tuple[S
     found = Shares(np.minimum(first, total), total, np.clip(doubles.mean(axis=-1), 0, bound))
     if quick:
         return found, none
-    drawn = _Swaps(Ensemble(model, columns, _DRAWS), population, 0, POINTS // 2)
+    drawn = _Swaps(Ensemble(model, columns, _DRAWS), population, net(2 * columns, 0, 1024))
 
     def error(replicates: Floats, draws: Floats) -> Floats:
         fitting = np.mean((draws[..., 1:] - draws[..., :1]) ** 2, axis=-1)
-        return np.asarray(np.sqrt(fitting + replicates.var(axis=-1, ddof=1) / _SHIFTS))
+        return np.asarray(np.sqrt(fitting + replicates.var(axis=-1, ddof=1) / _RUNS))
 
     first, total = error(singles, drawn.singles())
     return found, Shares(first, total, error(doubles, drawn.doubles(pairs)))
 
 
-def explained_alone(model: Model, population: Population) -> Floats:
-    """For each input, about how much of the variance of y its value gives away, dependent or not."""
-    x = population.sample()
-    values = model(x) - model.centre
-    values -= values.mean()
-    explained = []
-    for column, held in zip(population.fit.encoding.inputs, x, strict=False):
-        cuts = np.sort(held)[40::40]
-        bins = held.astype(int) if column.kind == "label" else np.searchsorted(cuts, held)
+def explained_alone(encoding: Encoding, x: Floats, y: Floats) -> Floats:
+    """For each input, the share of the variance of y that its value gives away, dependent or not."""
+    y, step, explained = y - y.mean(), max(len(y) // 50, 5), []
+    for column, held in zip(encoding.inputs, x, strict=False):
+        bins = (
+            held.astype(int) if column.kind == "label" else np.searchsorted(np.sort(held)[step::step], held)
+        )
         counts = np.bincount(bins)
-        within = values - (np.bincount(bins, values) / np.maximum(counts, 1))[bins]
-        freedom = max(POINTS - np.count_nonzero(counts), 1)
-        explained.append(1 - within @ within / freedom / values.var() if values.var() else 0.0)
-    return np.maximum(explained, 0) * max(model.quality.r_squared, 0)
+        within = y - (np.bincount(bins, y) / np.maximum(counts, 1))[bins]
+        freedom = len(y) - np.count_nonzero(counts)
+        explained.append(1 - within @ within / freedom / y.var() if freedom and y.var() else 0.0)
+    return np.maximum(explained, 0)
 
 
 def group_names(population: Population) -> list[tuple[str, ...]]:

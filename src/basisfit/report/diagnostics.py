@@ -53,11 +53,14 @@ def _noise_along(view: View, column: int) -> tuple[Floats, Floats]:
 
 
 def noise(view: View, ax: Any) -> None:
-    chosen = noise_inputs(view)[:6]
+    chosen = noise_inputs(view)[:3]
     for place, axes in enumerate(panels(ax, len(chosen), height=2.6, sharey=True)):
         column = chosen[place]
         grid, levels = _noise_along(view, column)
-        axes.plot(placed(view.inputs[column], grid), view.model.scale * levels, color=BLUE, linewidth=1.8)
+        style = "-" if len(view.inputs) == 1 else "o-"
+        axes.plot(
+            placed(view.inputs[column], grid), view.model.scale * levels, style, color=BLUE, markersize=4
+        )
         axes.update_datalim([(0, 0)], updatex=False)
         name_axis(axes.xaxis, view.inputs[column], 5 if chosen[1:] else 8)
         axes.set_ylabel("" if place else "standard deviation")

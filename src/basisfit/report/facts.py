@@ -54,6 +54,20 @@ def _input(column: Input) -> Facts:
     return facts | {"range": [value_of(column, end) for end in ends] if column.kind == "date" else ends}
 
 
+def _determining(model: Model, population: Population) -> list[str]:
+    """Inputs that nearly give y away. One with few values is rarely an output, so it has to do so fully."""
+    encoding = population.fit.encoding
+    if len(encoding.inputs) == 1 or not model.quality.r_squared > _DETERMINES:
+        return []
+    x = population.sample()
+    alone = explained_alone(encoding, x, model(x)) * model.quality.r_squared
+    return [
+        column.name
+        for column, values, share in zip(encoding.inputs, x, alone, strict=False)
+        if share > (_DETERMINES if len(np.unique(values)) > len(values) / 2 else 0.98)
+    ]
+
+
 def _output(model: Model, population: Population, quick: bool) -> Facts:
     noise, inputs = model.noise, population.fit.encoding.inputs
     found, errors = shares(model, population, quick)
@@ -68,8 +82,6 @@ def _output(model: Model, population: Population, quick: bool) -> Facts:
         | ({} if quick else {"share_error": errors.pairs[i, j]})
         for i, j in np.argwhere(np.triu(found.pairs) >= 0.01)
     ]
-    suspect = len(inputs) > 1 and model.quality.r_squared > _DETERMINES
-    alone = explained_alone(model, population) if suspect else np.empty(0)
     uneven = None if noise.shape is None else np.quantile(noise(population.sample()), [0.05, 0.95])
     return {
         "name": model.name,
@@ -89,7 +101,7 @@ def _output(model: Model, population: Population, quick: bool) -> Facts:
         "limit": model.limit,
         "contributions": contributions,
         "interactions": sorted(interactions, key=lambda pair: -pair["share"]),
-        "determined_by": [inputs[j].name for j, share in enumerate(alone) if share > _DETERMINES],
+        "determined_by": _determining(model, population),
         "selection": model.selection and asdict(model.selection),
         "notes": model.notes,
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from basisfit.report.wording import number, percent, printable
+from basisfit.report.wording import near_one, number, percent, printable
 
 
 @cache
@@ -17,7 +17,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, percent=percent, printable=printable)
+    environment.filters.update(near_one=near_one, number=number, percent=percent, printable=printable)
     return environment
 
 

@@ -45,7 +45,7 @@ def _contents(view: View, output: Facts) -> Iterator[tuple[str, Plot, str]]:
     """The plots that make sense for this output, each with its title and caption."""
     model, count, cycles = view.model, len(view.inputs), cycle_blocks(view.model)
     held = " The other inputs are at their medians or commonest labels." * (count > 1)
-    blank = "Blank regions are too far from the data to be trusted."
+    blank = "Blank regions are too far from the data, or too uncertain, to be trusted."
     if count == 1:
         yield "The fit", plots.curve, "Bands are pointwise 95% intervals."
     elif count == len(view.numeric) == 2:
@@ -77,7 +77,12 @@ def _contents(view: View, output: Facts) -> Iterator[tuple[str, Plot, str]]:
         )
         yield "The slope", plots.derivative, caption
     if diagnostics.noise_inputs(view):
-        yield "The noise level", diagnostics.noise, "How far a single row scatters about the fit."
+        yield (
+            "The noise level",
+            diagnostics.noise,
+            "How far a single row scatters about the fit"
+            + (", averaged over tenths of the data." if count > 1 else "."),
+        )
     if view.observed:
         caption = (
             "A pattern on the left is structure that the fit missed. The curve on the right is a Gaussian."

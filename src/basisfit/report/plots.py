@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy.ndimage import binary_fill_holes
 
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
@@ -65,7 +66,7 @@ def _estimate(
             ax.plot(places, values, "--", color=BLUE, linewidth=1, label="no data")
     if described.kind != "label":
         return name_axis(ax.xaxis, described, ticks)
-    labels, room = described.shown(grid), 8 * ticks // len(grid)
+    labels, room = described.shown(grid).tolist(), 8 * ticks // len(grid)
     crowded = room < 10 and max(map(len, labels)) > room
     labels = [
         literal(label, 16) if crowded else textwrap.fill(literal(label, 4 * room), room) for label in labels
@@ -133,8 +134,9 @@ def surface(view: View, ax: Any, features: Sequence[int | str] | None = None) ->
     if (
         len(view.inputs) == 2
     ):  # the support is coarse on few rows, but the error shows where the fit is a guess
-        errors = Ensemble(view.model, len(x), 40)(x).std(axis=0)
-        blank |= errors > max(0.5, 1.5 * np.median(errors[~blank]))
+        errors = Ensemble(view.model, len(x), 40).part()(x).std(axis=0)
+        sure = errors <= max(0.65, 1.5 * np.median(errors[~blank]))
+        blank |= ~binary_fill_holes(sure.reshape(grids[0].shape)).ravel()
     values = np.ma.masked_array(view.model(x), blank).reshape(grids[0].shape)
     across, up = (view.inputs[column] for column in pair)
     places = placed(across, grids[0]), placed(up, grids[1])

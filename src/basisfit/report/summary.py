@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from basisfit.report.facts import Facts
-from basisfit.report.wording import counted, listed, number, percent, printable, shortened
+from basisfit.report.wording import counted, listed, near_one, number, percent, printable, shortened
 
 _WIDTH, _MARGIN = 100, 15
 _METHODS = {"shrinkage": "averaged shrunken projections", "projection": "one selected projection"}
@@ -73,7 +73,7 @@ class Summary:
         if output["rows"] != self.facts["rows"]:
             yield "Rows", f"{output['rows']:,} have this output"
         if output["rmse"] is not None and output["r_squared"] is not None:
-            figures = f"RMSE {number(output['rmse'])}, R-squared {output['r_squared']:.3f}"
+            figures = f"RMSE {number(output['rmse'])}, R-squared {near_one(output['r_squared'])}"
             yield "Out of sample", f"{figures} ({output['validation']})"
         yield "Noise", _noise(output)
         dates = [column["name"] for column in self.facts["inputs"] if column["kind"] == "date"]

@@ -81,7 +81,8 @@ class View:
         for column in range(len(self.inputs)):
             moved, own = x.copy(), self.columns(column)
             moved[own] = x[own][:, order]
-            sizes.append(np.std(function(moved, own) - function(x, own)))
+            part = function.part(own)
+            sizes.append(np.std(part(moved) - part(x)))
         return [int(j) for j in np.argsort(-np.array(sizes), kind="stable") if sizes[j] > 1e-9] or [0]
 
     @property

@@ -39,5 +39,10 @@ def value_of(column: Input, value: float, digits: int = 4) -> str:
     return number(value, digits + int(np.log10(np.clip(abs(value) / (span or 1), 1, 1e12))))
 
 
+def near_one(value: float) -> str:
+    """An R², with digits enough to show how far it falls short of 1."""
+    return f"{value:.{int(np.clip(1 - np.log10(max(1 - value, 1e-9)), 3, 6))}f}"
+
+
 def percent(share: float | None) -> str:
     return "undefined" if share is None else "<1%" if 0 < share < 0.005 else f"{share:.0%}"
