@@ -151,5 +151,7 @@ def test_errors_name_the_partition(frame):
     lazy = dd.from_pandas(rows, npartitions=3)
     with pytest.raises(bf.BasisfitError, match="'y', row 6 of partition 2"):
         fixed().fit(lazy[["x"]], lazy.y)
+    with pytest.raises(bf.BasisfitError, match="X is in memory"):
+        fixed().fit(rows[["x"]], lazy.y)
     with pytest.raises(bf.BasisfitError, match="different partitions"):
         fixed().fit(lazy[["x"]], lazy.y.repartition(npartitions=2))

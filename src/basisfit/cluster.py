@@ -16,7 +16,7 @@ from basisfit.accumulate.runner import Total
 from basisfit.data.columns import _infer
 from basisfit.data.encoding import Roles
 from basisfit.data.memory import MemoryTable, columns_of, has_names, positional, table_of
-from basisfit.data.table import Batch, Kind, Part
+from basisfit.data.table import Batch, Column, Kind, Part
 from basisfit.errors import BasisfitError
 from basisfit.files.progress import Progress
 from basisfit.model.fit import Fit
@@ -155,7 +155,8 @@ class _LazyTable:
 def _batches(
     arguments: Sequence[Mapping[str, Kind]], names: Sequence[str], index: int, pieces: Sequence[Any]
 ) -> Iterator[Batch]:
-    columns, origin = {}, f"partition {index}"
+    columns: dict[str, Column] = {}
+    origin = f"partition {index}"
     try:
         for piece, kinds in zip(pieces, arguments, strict=True):
             columns |= columns_of(positional(piece, kinds) if has_names(piece) else piece, kinds=kinds)
@@ -214,7 +215,6 @@ def _pooled(first: list[list[Any]], second: list[list[Any]]) -> list[list[Any]]:
 
 def _aligned(arguments: Sequence[Any]) -> list[Any]:
     """For each partition of the first argument, the same rows of all of them, as one delayed tuple."""
-    import dask
     from dask.delayed import delayed
 
     X, *others = arguments
@@ -230,7 +230,7 @@ def _aligned(arguments: Sequence[Any]) -> list[Any]:
             columns.append(_blocks(data))
             continue
         if np.isnan(sizes).any():
-            sizes = dask.compute(*map(delayed(len), first))  # type: ignore[attr-defined]
+            sizes = delayed(_together)(*map(delayed(len), first)).compute()
         if sum(sizes) != len(data):
             raise BasisfitError(f"X has {sum(sizes):,} rows, but another argument has {len(data):,}")
         ends = pairwise(np.cumsum([0, *sizes]))

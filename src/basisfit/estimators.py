@@ -53,6 +53,8 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise BasisfitError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         named, lazy = has_names(X) or is_series(X), cluster.is_lazy(X)
+        if not lazy and any(map(cluster.is_lazy, (y, sample_weight, groups))):
+            raise BasisfitError("X is in memory, but another argument is in Dask: call its .compute() first")
         table: Table
         if lazy:
             table, roles = cluster.lazy_table_of(X, y, sample_weight, groups)

@@ -1,7 +1,8 @@
 """Fitting from files and predicting file to file, in batches, for Python and the command line alike."""
 
 import os
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +18,7 @@ from basisfit.data.encoding import Roles, as_numbers
 from basisfit.data.table import Batch, Kind, Part, Table
 from basisfit.errors import BasisfitError
 from basisfit.files import FileTable, ReadOptions, choose_inputs, open_table, write_with_columns
-from basisfit.files.names import match, suggestion
+from basisfit.files.names import match, shown, suggestion
 from basisfit.files.progress import Progress, progress_bar
 from basisfit.files.write import check_destination
 from basisfit.fitting import Settings, fit_models
@@ -96,7 +97,18 @@ def fit_table(
         if scheduler is not None:
             runner = stack.enter_context(cluster.connected(scheduler, listener))
         fit, searches = fit_models(table, roles, settings, runner)
-    return replace(fit, left_out=left_out, notes=(*table.notes, *fit.notes)), searches
+    return replace(fit, left_out=left_out, notes=(*table.notes, *_lookalikes(fit), *fit.notes)), searches
+
+
+def _lookalikes(fit: Fit) -> Iterator[str]:
+    """Labels that may be one label typed twice. They stay apart, since Aa and aa can differ."""
+    for column in fit.encoding.inputs:
+        seen: dict[str, str] = {}
+        for label in column.levels:
+            first = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+            if first != label:
+                yield f"{column.name} has both {shown(first)} and {shown(label)}, which count as two labels"
+                break
 
 
 def sample_rows(table: Table, names: Sequence[str], progress: Progress | None = None) -> Picked:
@@ -204,7 +216,7 @@ def predict_files(
 
     def compute(batch: Batch) -> dict[str, np.ndarray]:
         x = fit.encoding.encode(batch, keep_missing=True)
-        whole = ~np.isnan(x).any(axis=0)
+        whole = np.asarray(~np.isnan(x).any(axis=0))
         x = x if whole.all() else x[:, whole]
         columns: dict[str, np.ndarray] = {}
         for name, values in measures(x).items():

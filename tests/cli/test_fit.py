@@ -72,6 +72,11 @@ def test_the_summary_accounts_for_rows_and_columns(curve, cli):
     assert cli("show m.json").out == text
 
 
+def test_labels_that_look_alike_are_pointed_out(curve, cli):
+    curve.assign(town=["OSLO", *["Oslo"] * 99, *["Bern"] * 100]).to_csv("t.csv", index=False)
+    assert "town has both 'OSLO' and 'Oslo'" in cli("fit t.csv --y y").out
+
+
 def test_every_way_of_saving_gives_the_same_predictions(cli, monkeypatch):
     generator = np.random.default_rng(2)
     x, town = generator.random(60).round(4), generator.choice(["Zürich", "None", "Köln"], 60)

@@ -41,11 +41,12 @@ def _root(
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status. Whatever goes wrong is one line on standard error."""
     command = typer.main.get_command(app)
+    bare = list(arguments) in ([], ["study"])
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
             # Typer's own loop would print usage and hide interruptions.
-            with command.make_context("basisfit", list(arguments) or ["--help"]) as context:
+            with command.make_context("basisfit", [*arguments, *["--help"] * bare]) as context:
                 command.invoke(context)
         sys.stdout.flush()
     except typer.Exit as stop:

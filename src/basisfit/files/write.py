@@ -22,6 +22,8 @@ def check_destination(
     destination: str | os.PathLike[str], others: Sequence[str | os.PathLike[str]] = ()
 ) -> None:
     """Refuse, before any long work, a path that cannot be written or that is one of the `others`."""
+    if os.fspath(destination) == "-":
+        raise BasisfitError("This output needs the name of a file, not -.")
     path = Path(destination).resolve()
     for other in map(Path, others):
         if path == other.resolve() or (path.is_file() and other.is_file() and path.samefile(other)):
