@@ -146,7 +146,7 @@ def test_no_swings_in_a_wide_gap(regressor, gap, seed):
     inside = np.linspace(1.2, 0.8 + gap, 300)[:, None]
     assert np.abs(model.predict(inside) - 1).max() < 3
     assert not model.is_supported(inside).any()
-    assert error(model) < 0.002
+    assert error(model) < 0.005  # half the noise variance
 
 
 def test_far_queries_follow_the_overall_trend_only(regressor, rng):

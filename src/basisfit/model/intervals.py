@@ -49,6 +49,8 @@ def multiplier(model: Model, x: Floats, level: float, kind: Kind, column: int = 
         model.standard_error(x, column, order) + 1e-300
     )
     widening = pointwise / float(ndtri((1 + level) / 2))
+    # The worst point of a band is where bias peaks or noise is least Gaussian. These allowances are set by simulation.
+    widening *= (1.05 if len(x) == 1 else 1.12) * (1.0 if model.noise.quantiles is None else 1.05)
     return max(pointwise, widening * float(np.quantile(errors.max(axis=1), level)))
 
 

@@ -71,6 +71,8 @@ def _reweigh(shape: Block, power: float, rows: Rows) -> Rows:
 def standard_residuals(reader: Reader, solution: Solution) -> Rows:
     """The sample's residuals, scaled so that each has the variance of a row of weight 1."""
     rows, free = reader.residuals(solution.blocks), np.ones(1)
+    if reader.serial is not None:  # correlated residuals come in runs, which would pass for uneven noise
+        return replace(rows[np.argsort(rows.x[reader.serial.column], kind="stable")], y=reader.serial.whiten(rows.y[None], rows)[0])
     if solution.dimension > 0.02 * reader.count:
         rows = rows.thinned(3000)
         free = 1 - solution.leverages(rows)

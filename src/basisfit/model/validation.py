@@ -51,6 +51,6 @@ def _fold_residuals(solution: Solution, reader: Reader, folds: Integers) -> Floa
         held = replace(reader.only(residuals[inside]), factors=unpooled)
         sums = finish(held.statistics([block.space]))[0].mixed(root.T)
         leverages, directions = np.linalg.eigh(sums.gram)
-        shift = root @ directions @ (sums.cross @ directions / np.maximum(1 - leverages, 0.02))
+        shift = root @ directions @ (sums.cross @ directions / np.maximum(1 - leverages, 0.15))
         errors[inside] += block.space.combine(held.sample.x, shift[None])[0]
     return errors

@@ -123,8 +123,8 @@ def families(variables: Variables, options: Projection) -> Iterator[Family]:
     kinds: list[Basis] = [Legendre(), Cosine(), Hermite()][: 1 if not free else 3 if len(columns) <= 3 else 2]
     uneven = free and not options.gram_power and any(marginal.uneven for marginal in marginals)
     # Across wide gaps and heavy tails, only these stay both flexible and stable.
-    for ranked in () if not uneven else (0.0, 0.5) if len(columns) == 1 else (0.3,):
-        makers = (given[c][0] if c in given else partial(wave_axis, m, ranked=ranked, evenness=0.05) for c, m in zip(columns, marginals, strict=True))
+    for ranked in () if not uneven else (0.3, 0.9) if len(columns) == 1 else (0.7,):
+        makers = (given[c][0] if c in given else partial(wave_axis, m, ranked=ranked) for c, m in zip(columns, marginals, strict=True))
         yield Family("waves", columns, tuple(makers), sizes, nested)
     for kind in kinds[:1] if uneven and len(columns) > 1 else kinds:
         choices = [given.get(c) or _automatic(kind, marginal) for c, marginal in zip(columns, marginals, strict=True)]

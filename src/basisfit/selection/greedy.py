@@ -11,7 +11,7 @@ from basisfit.accumulate.statistics import Statistics
 from basisfit.arrays import Integers
 from basisfit.selection.collection import Chain, Collection
 from basisfit.selection.families import Family
-from basisfit.spaces.index_sets import neighbours, without
+from basisfit.spaces.index_sets import along_axes, neighbours, without
 from basisfit.spaces.smooth_axes import category_axis
 from basisfit.spaces.space import Axis
 
@@ -33,7 +33,7 @@ def greedy_collection(
     highest = np.array([*(sizes - 1), *map(len, contrasts)])
     unit = np.eye(len(axes), dtype=np.int16)
     chosen = unit[:0] if start is None else start
-    mains = np.concatenate([level * unit[:smooth] for level in (1, 2, 3)])
+    mains = along_axes(np.where(np.arange(len(axes)) < smooth, np.clip(60 // smooth, 3, 12), 0))
     for _ in range(12 if reader.complete or reader.moments else 2):
         roots = np.concatenate([chosen, unit[:smooth]])
         fresh = [mains, neighbours(roots, highest, (1, 2) if reader.complete else (1,))]

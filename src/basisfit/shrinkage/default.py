@@ -6,6 +6,7 @@ import numpy as np
 
 from basisfit.accumulate.passes import Job, finish
 from basisfit.accumulate.reader import Reader
+from basisfit.accumulate.serial import Serial
 from basisfit.accumulate.statistics import Rows
 from basisfit.model.noise import Estimate, fit_shape, reweighed, standard_residuals
 from basisfit.model.solution import Solution
@@ -15,7 +16,7 @@ from basisfit.shrinkage.carrier import MOST_CELLS, carrier
 from basisfit.shrinkage.correlation import discounted, is_series, likely_serial, long_series, time_column
 from basisfit.shrinkage.curve import average_curves
 from basisfit.shrinkage.cycles import CALENDAR, find_periods
-from basisfit.shrinkage.frames import Structure
+from basisfit.shrinkage.frames import Structure, map_marginals
 from basisfit.shrinkage.surface import Stack, explore, refine, retuned
 from basisfit.spaces.block import Block, total
 from basisfit.tuning import T
@@ -37,7 +38,7 @@ class Draft:
     def evidence(self) -> float:
         """Comparable between structures, each of which pays for the number that it estimates."""
         serial = self.reader.serial
-        correlated = serial.log_jacobian(self.reader.sample) - 2 if serial else 0.0
+        correlated = serial.log_jacobian(self.reader.sample) - 1.5 + np.log1p(-serial.correlation) if serial else 0.0
         return self.solution.evidence + correlated - self.fee
 
 
@@ -75,8 +76,13 @@ def shrink(reader: Reader, structure: Structure) -> Job[Estimate]:
 
 
 def _noise_shape(residuals: Rows, draft: Draft) -> Block | None:
-    noisy = draft.solution.noise_variance > _NOISE_FREE and T('het',1)
-    return fit_shape(residuals, draft.reader.variables) if noisy else None
+    if draft.solution.noise_variance < _NOISE_FREE:
+        return None
+    variables, pair = draft.reader.variables, draft.structure.coordinates
+    if pair:  # the noise function must turn with the map too
+        turned = dict(zip(pair, map_marginals(draft.reader.sample.x, pair), strict=True))
+        variables = replace(variables, marginals=variables.marginals | turned)
+    return fit_shape(residuals, variables)
 
 
 def _blended(draft: Draft, weighted: Reader) -> Solution:
@@ -155,12 +161,20 @@ def _timed(plain: Draft, reader: Reader) -> Draft:
             serial = likely_serial(
                 rows, column, [period for along, period in option.cycles if along == column]
             )
-            options += [(replace(reader, serial=serial), option)] if serial else []
+            options += [(replace(reader, serial=tried), option) for tried in _memories(serial, bool(option.cycles))]
     # A period pays for the search that found it. Calendar ones need none, and win ties, since they can forecast.
     found = [period for _, period in structures[-1].cycles[len(structure.cycles) :]]
     fee = sum(-3 if period in CALENDAR and column in variables.dates else np.log(len(rows)) for period in found)
     drafts = [replace(_draft(candidate, option), fee=fee * (option is not structure)) for candidate, option in options]
     return max([plain, *drafts], key=lambda draft: draft.evidence)
+
+
+def _memories(serial: Serial | None, cycles: bool) -> list[Serial]:
+    """Beside a cycle the trend can be rougher than the pilot's spline, which leaves the noise a shorter memory."""
+    if serial is None:
+        return []
+    powers = (1, 2, 4) if cycles and serial.correlation > 0.7 else (1,)
+    return [replace(serial, correlation=serial.correlation**power) for power in powers]
 
 
 def _along(draft: Draft, column: int, rows: Rows) -> Rows:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -113,7 +113,7 @@ def _given_strand(basis: Basis, column: int, reader: Reader, count: int) -> Stra
     return Strand(scaled, variables.sources[column], 2 if basis.periodic else 1)
 
 
-def _map_marginals(x: Floats, columns: tuple[int, ...]) -> list[Marginal]:
+def map_marginals(x: Floats, columns: tuple[int, ...]) -> list[Marginal]:
     """Two directions of equal length that turn with the map, so that its orientation cannot matter."""
     centres = x[list(columns)].mean(axis=1)
     points = x[columns[0]] - centres[0] + 1j * (x[columns[1]] - centres[1])
@@ -123,6 +123,8 @@ def _map_marginals(x: Floats, columns: tuple[int, ...]) -> list[Marginal]:
     directions = [
         Coordinate(columns, tuple(centres.tolist()), (math.cos(turn), math.sin(turn))) for turn in turns
     ]
+    signs = [math.copysign(1, np.sum(direction.project(x) ** 3)) for direction in directions]
+    directions = [replace(d, weights=(sign * d.weights[0], sign * d.weights[1])) for d, sign in zip(directions, signs, strict=True)]
     along = [direction.project(x) for direction in directions]
     half = max(np.ptp(z) for z in along) / 2
     middles = [(z.min() + z.max()) / 2 for z in along]
@@ -142,7 +144,7 @@ def _settled_strands(reader: Reader, structure: Structure, style: Style) -> Iter
     for column, basis in structure.bases.items():
         if basis.nested and column in variables.smooth:
             yield _given_strand(basis, column, reader, min(count, 60))
-    for marginal in _map_marginals(x, structure.coordinates) if structure.coordinates else ():
+    for marginal in map_marginals(x, structure.coordinates) if structure.coordinates else ():
         yield from _smooth_strands(marginal, structure.coordinates[0], style, count)
     for column, period in structure.cycles:
         marginal = variables.marginals[column]

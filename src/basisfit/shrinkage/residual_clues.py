@@ -8,6 +8,7 @@ import numpy as np
 from basisfit.accumulate.reader import Reader
 from basisfit.arrays import Floats, Integers
 from basisfit.shrinkage.tensor import Tensor
+from basisfit.spaces.index_sets import along_axes
 from basisfit.tuning import T
 
 _WORK = 2e6  # rows × terms tried against the residuals in one round
@@ -24,9 +25,9 @@ class Clues:
         """Simple cells that need no neighbour to be tried: main effects, the likeliest pairs, and triples."""
         frame, count = self.frame, len(self.frame.strands)
         unit = np.eye(count, dtype=np.int16)
-        low = np.concatenate([unit, 2 * unit[frame.highest > 1]])
+        low, mains = (along_axes(np.minimum(frame.highest, top)) for top in (2, max(4, 160 // count)))
         if count < 3 or frame.max_interaction == 1:
-            return np.concatenate([low, unit.sum(axis=0, dtype=np.int16)[None]]) if count == 2 else low
+            return np.concatenate([mains, np.ones((1, 2), np.int16)]) if count == 2 else mains
         space, owners = frame.space(low)
         rows = self.residuals.thinned(max(2000, int(4e8 / len(space) ** 2)))
         values = space.design(rows.x)[1:]
@@ -37,7 +38,7 @@ class Clues:
         best = np.argsort(-strengths, axis=None)[: min(_PAIRS, np.count_nonzero(strengths >= 0))]
         first, second = np.unravel_index(best, strengths.shape)
         triples = unit[np.array([*combinations(range(count), 3)] if count <= 10 else np.empty((0, 3), int))].sum(axis=1)
-        return np.concatenate([low, low[owners[first]] + low[owners[second]], triples.astype(np.int16)])
+        return np.concatenate([mains, low[owners[first]] + low[owners[second]], triples.astype(np.int16)])
 
     def merits(self, cells: Integers, priorities: Floats) -> Floats:
         """Each cell's squared score over all the rows where it is beyond chance, and otherwise zero."""

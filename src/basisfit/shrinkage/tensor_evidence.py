@@ -13,7 +13,7 @@ from basisfit.spaces.block import Block
 from basisfit.spaces.space import Space
 from basisfit.tuning import T
 
-_PARSIMONY = 1.08  # the weight on the Occam factor; above 1 it offsets the tuning of so many parameters
+_PARSIMONY = 1.08  # on the Occam factor and the covariance: it offsets the tuning of so many parameters
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Posterior:
         root = np.zeros((len(space), len(space)))
         root[1:, 1:] = lapack.dtrtri(self.factor, lower=1)[0].T * self.scales[:, None]
         root[0] = np.append(self.data.weight**-0.5, -self.data.means @ root[1:, 1:])
-        root = (root[::-1, ::-1] * (share * self.noise_variance) ** 0.5).astype(np.float32)
+        root = (root[::-1, ::-1] * (share * _PARSIMONY * self.noise_variance) ** 0.5).astype(np.float32)
         return Block(space.subspace(np.arange(len(space))[::-1]), share * self.coefficients[::-1], root)
 
 

@@ -15,7 +15,7 @@ from basisfit.shrinkage.frames import Frame
 from basisfit.shrinkage.residual_clues import Clues
 from basisfit.shrinkage.tensor import Tensor
 from basisfit.shrinkage.tensor_prior import TensorPrior
-from basisfit.spaces.index_sets import neighbours, without
+from basisfit.spaces.index_sets import along_axes, neighbours, without
 from basisfit.tuning import T
 
 _FIRST_TERMS = 130
@@ -57,9 +57,7 @@ def search(frame: Frame, reader: Reader, budget: int, rounds: int, start: Tensor
 
 def _first(frame: Frame, budget: int) -> Proposal:
     count, prior = len(frame.strands), TensorPrior()
-    levels = range(1, 25 if count == 1 else 13 if count < 4 else 9)
-    cells = np.concatenate([level * np.eye(count, dtype=np.int16) for level in levels])
-    cells = cells[frame.allowed(cells)]
+    cells = along_axes(np.minimum(frame.highest, 24 if count == 1 else 12 if count < 4 else 8))
     for _ in range(4 if count < 4 else 1 if count < 16 else 0):
         cells = np.concatenate([cells, neighbours(cells, frame.highest)])
     cells = cells[frame.allowed(cells)]
@@ -93,14 +91,16 @@ def _revised(tensor: Tensor, reader: Reader, budget: int) -> Proposal:
     fresh = neighbours(tensor.cells[determined > 0.05], frame.highest, (1, 2))
     if len(frame.strands) < 4:
         fresh = np.concatenate([fresh, neighbours(fresh, frame.highest, (2, 4))])
-    fresh = without(np.concatenate([seeds, fresh]), tensor.cells)
+    # Main effects may double their resolution at once, which neighbours alone would take many rounds to do.
+    tops = np.minimum(2 * held[np.count_nonzero(held, axis=1) == 1].max(axis=0, initial=0), frame.highest)
+    fresh = without(np.concatenate([seeds, fresh, along_axes(tops)]), tensor.cells)
     seeded = np.arange(len(fresh)) < len(seeds)
     possible = frame.allowed(fresh) & (frame.sizes(fresh) < budget)
     fresh, seeded = fresh[possible], seeded[possible]
     merits = np.exp(prior.log_variances(fresh)) * rows
     wanted = clues.merits(fresh, np.where(seeded, np.inf, merits))
     if growth > 2:  # a main effect that a sample rejects, all the rows may support
-        wanted = np.maximum(wanted, seeded & (np.count_nonzero(fresh, axis=1) == 1))
+        wanted = np.maximum(wanted, (np.count_nonzero(fresh, axis=1) == 1) & (fresh.max(axis=1) <= 2))
     prior.admit(fresh[wanted > 0], np.log(wanted[wanted > 0] / rows))
     merits = np.maximum(merits, wanted)
     worth = merits > T('worth',_WORTH_ADDING) * (1 if reader.complete else 3)

@@ -19,6 +19,14 @@ def box(sizes: Sequence[int]) -> Integers:
     return np.arange(np.prod(sizes))[:, None] // strides % np.array(sizes)
 
 
+def along_axes(tops: Integers) -> Integers:
+    """Levels 1 to `tops[a]` on each axis a alone."""
+    levels, axes = np.nonzero(np.arange(tops.max(initial=0))[:, None] < tops)
+    indices = np.zeros((len(axes), len(tops)), np.int16)
+    indices[np.arange(len(axes)), axes] = levels + 1
+    return indices
+
+
 def total_degree(indices: Integers) -> Floats:
     return np.asarray(indices.sum(axis=1), dtype=float)
 

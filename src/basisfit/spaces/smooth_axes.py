@@ -29,14 +29,14 @@ def sines(position: Floats, count: int, overhang: float) -> tuple[Floats, Floats
     return np.ascontiguousarray(waves.imag.T), frequencies
 
 
-def wave_axis(marginal: Marginal, count: int, ranked: float, evenness: float = 0.9) -> Axis:
+def wave_axis(marginal: Marginal, count: int, ranked: float) -> Axis:
     """A line, then the principal components of a smoothing spline's prior in `marginal.position`.
 
-    With high `evenness` they are orthonormal across the whole reach, so none is large where data are lacking.
+    They are orthonormal across the whole reach, so none is large where there are no data to hold it down.
     """
     spline = marginal.spline(max(3 * count // 2, 12) + 3)
     points, interpolate = collocation(spline)
-    gram, means = _spline_moments(marginal, spline, evenness)
+    gram, means = _spline_moments(marginal, spline)
     flat = interpolate @ np.column_stack([np.ones(len(points)), marginal.position(points)])
     flat = flat @ np.linalg.inv(np.linalg.cholesky(flat.T @ gram @ flat)).T
     waves, frequencies = sines(marginal.position(points, ranked), len(points) - 1, 0.15)
@@ -48,13 +48,13 @@ def wave_axis(marginal: Marginal, count: int, ranked: float, evenness: float = 0
     return Axis(marginal.clamped, spline, spline.size, mixing - (mixing @ means)[:, None])
 
 
-def _spline_moments(marginal: Marginal, spline: Spline, evenness: float) -> tuple[Floats, Floats]:
-    """The Gram matrix under a measure between the even one and the data's, and the means over the data."""
+def _spline_moments(marginal: Marginal, spline: Spline) -> tuple[Floats, Floats]:
+    """The Gram matrix under a measure that is mostly even, and the means over the data."""
     count = max(200, 3 * spline.size)
     middles = (np.arange(count) + 0.5) / count
     even = spline.evaluate(marginal.at(middles), spline.size, 0)
     data = spline.evaluate(marginal.ordered[(middles * len(marginal.ordered)).astype(int)], spline.size, 0)
-    return (evenness * even @ even.T + (1 - evenness) * data @ data.T) / count, data.mean(axis=1)
+    return (0.9 * even @ even.T + 0.1 * data @ data.T) / count, data.mean(axis=1)
 
 
 def polynomial_axis(marginal: Marginal, count: int) -> Axis:

@@ -1,0 +1,103 @@
+"""Frames and the kinds of column that they hold."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import basisfit as bf
+
+
+@pytest.fixture
+def table(rng):
+    n = 300
+    frame = pd.DataFrame(
+        {
+            "size": np.where(rng.uniform(size=n) < 0.1, np.nan, rng.uniform(size=n)),
+            "count": rng.integers(5, size=n),
+            "flag": rng.uniform(size=n) < 0.4,
+            "when": pd.Timestamp("2021-03-04 05:06") + pd.to_timedelta(rng.integers(10**7, size=n), unit="s"),
+            "kind": rng.choice(np.array(["a", "b", "None", None]), n),
+        }
+    )
+    days = (frame.when - frame.when.min()).dt.total_seconds() / 86_400
+    truth = frame["size"].fillna(2) + frame["count"] / 3 + frame.flag + days / 50 + frame.kind.map({"a": 1, "None": 3}).fillna(0)
+    return frame, truth.to_numpy(), truth.to_numpy() + 0.1 * rng.normal(size=n)
+
+
+FORMS = {
+    "polars": pl.from_pandas,
+    "lazy polars": lambda frame: pl.from_pandas(frame).lazy(),
+    "arrow": pa.Table.from_pandas,
+    "nullable": lambda frame: frame.convert_dtypes(),
+    "categorical": lambda frame: frame.astype({"kind": "category"}),
+    "objects": lambda frame: frame.astype(object),
+    "zoned": lambda frame: frame.assign(when=frame.when.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+    "date text": lambda frame: frame.astype({"when": str}),
+    "mapping": lambda frame: {name: column.to_numpy() for name, column in frame.items()},
+    "array": lambda frame: frame.to_numpy(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+def test_every_form_of_a_table_gives_the_same_fit(regressor, table, form):
+    frame, truth, y = table
+    model = regressor().fit(frame, y)
+    expected = model.predict(frame)
+    assert np.mean((expected - truth) ** 2) < 0.001
+    np.testing.assert_allclose(regressor().fit(form(frame), y).predict(form(frame)), expected, atol=1e-7)
+    np.testing.assert_allclose(model.predict(form(frame)), expected, atol=1e-12)
+
+
+def test_dates_are_in_days(regressor, table):
+    frame, _, y = table
+    assert regressor().fit(frame, y).derivative(frame, "when").mean() == pytest.approx(1 / 50, rel=0.05)
+
+
+def test_plain_dates_match_timestamps(rng):
+    days = [datetime.date(2020, 1, 1) + datetime.timedelta(day) for day in range(50)]
+    model = bf.BasisRegressor().fit(pl.DataFrame({"day": days}), np.arange(50.0))
+    assert model.predict(pd.DataFrame({"day": [pd.Timestamp("2020-01-11 12:00")]}))[0] == pytest.approx(10.5)
+
+
+def test_a_stray_word_is_reported_not_made_a_category(regressor):
+    column = [str(value / 4) for value in range(40)]
+    column[7] = "n.d."
+    with pytest.raises(ValueError, match=r"'dose' holds numbers, but row 7 has 'n\.d\.'"):
+        regressor().fit(pd.DataFrame({"dose": column}), np.arange(40))
+
+
+def test_categories_interact_with_smooth_inputs(regressor, rng):
+    x, codes = rng.uniform(size=1200), rng.integers(4, size=1200)
+    frame, truth = pd.DataFrame({"x": x, "kind": np.array(list("abcd"))[codes]}), np.sin(4 * x + codes)
+    model = regressor().fit(frame, truth + 0.2 * rng.normal(size=1200))
+    assert np.mean((model.predict(frame) - truth) ** 2) < 0.002
+
+
+@pytest.mark.parametrize(("levels", "n"), [(30, 120), (3000, 12_000), (5000, 60_000)])
+def test_level_effects_are_shrunk(regressor, rng, levels, n):
+    x, shop, town = rng.uniform(size=n), rng.integers(levels, size=n), rng.integers(levels // 30 + 1, size=n)
+    frame = pd.DataFrame({"x": x, "shop": shop, "town": town}).astype({"shop": "category", "town": "category"})
+    truth = np.sin(5 * x) + 0.4 * rng.normal(size=levels)[shop] + rng.normal(size=levels)[town]
+    model = regressor().fit(frame, truth + rng.normal(size=n))
+    ideal = 1 / (n / levels + 1 / 0.16)  # the error of the best predictor; plain level means have levels / n
+    assert np.mean((model.predict(frame) - truth) ** 2) < 1.1 * ideal + 12 / n
+
+
+def test_a_lone_category(regressor, rng):
+    codes = rng.integers(6, size=600)
+    frame = pd.DataFrame({"kind": codes.astype(str)})
+    np.testing.assert_allclose(regressor().fit(frame, codes**2 + rng.normal(size=600)).predict(frame), codes**2, atol=0.3)
+
+
+def test_several_outputs_share_their_passes(regressor, rng, monkeypatch):
+    from basisfit.data.memory import MemoryTable
+
+    X, batches, original = rng.uniform(size=(30_000, 1)), [], MemoryTable._batches
+    monkeypatch.setattr(MemoryTable, "_batches", lambda *arguments: batches.append(1) or original(*arguments))
+    model = regressor().fit(X, pd.DataFrame(np.sin(X * [3, 6, 9]) + rng.normal(size=(30_000, 3)), columns=list("abc")))
+    assert len(batches) == 2
+    np.testing.assert_allclose(model.output("b").predict([[0.5]]), np.sin(3), atol=0.05)

@@ -1,0 +1,112 @@
+"""Every fast way to the statistics, against the plain dense one."""
+
+import numpy as np
+import pytest
+
+from basisfit import bases
+from basisfit.accumulate.levels import Factor, LevelSums
+from basisfit.accumulate.moments import Grid
+from basisfit.accumulate.profile import SAMPLE_ROWS, profile_table
+from basisfit.accumulate.runner import Threads
+from basisfit.accumulate.serial import Serial
+from basisfit.accumulate.statistics import Rows, accumulate, orthonormalised
+from basisfit.bases.cells import Cells
+from basisfit.data.memory import table_of
+from basisfit.spaces import index_sets
+from basisfit.spaces.coordinate import Coordinate
+from basisfit.spaces.space import Axis, Space
+
+
+def tensor(*axes):
+    return Space(axes, index_sets.box([len(axis) + 1 for axis in axes]))
+
+
+def plain_design(space, x):
+    design = np.ones((len(space), x.shape[1]))
+    for axis, indices in zip(space.axes, space.terms.T, strict=True):
+        design *= np.vstack([np.ones(x.shape[1]), axis(x)])[indices]
+    return design
+
+
+def assert_matches(statistics, design, y, precision):
+    weighted = design * precision if precision.ndim == 1 else design @ precision
+    scale = np.abs(weighted @ design.T).max()
+    np.testing.assert_allclose(statistics.gram, weighted @ design.T, rtol=0, atol=1e-10 * scale)
+    np.testing.assert_allclose(statistics.cross, weighted @ y, rtol=0, atol=1e-10 * scale)
+    assert statistics.squares == pytest.approx(y @ (precision * y if precision.ndim == 1 else precision @ y))
+
+
+@pytest.fixture
+def rows(rng):
+    return Rows(rng.uniform(-1, 1, (3, 9001)), rng.normal(size=9001), rng.uniform(0.5, 2, 9001))
+
+
+HERMITE = Axis(Coordinate((0,)), bases.Hermite(0, 0.4), 9)
+COSINE = Axis(Coordinate((1,)), bases.Cosine(-1, 1), 6)
+SPLINE = Axis(Coordinate((0,)), bases.Spline(np.linspace(-1, 1, 11)), 13)
+ROTATED = Axis(Coordinate((0, 2), (0.0, 0.1), (0.6, 0.3)), bases.Legendre(-1, 1), 3)
+
+
+@pytest.mark.parametrize("space", [Space.of(SPLINE), tensor(HERMITE, COSINE, ROTATED)])
+def test_runs_and_merges(rows, space):
+    merged = accumulate(space, rows[:4000]) + accumulate(space, rows[4000:])
+    assert_matches(merged, plain_design(space, rows.x), rows.y, rows.weights)
+
+
+@pytest.mark.parametrize("space", [Space.of(SPLINE), tensor(HERMITE), tensor(HERMITE, COSINE), tensor(SPLINE, COSINE)])
+def test_local_moments(rows, space):
+    grid = Grid(tuple(range(len(space.axes))), (Cells(np.linspace(-1, 1, 101)),) * len(space.axes))
+    moments = grid.add(rows[:100], None) + grid.add(rows[200:], grid.add(rows[100:200], None))
+    assert_matches(moments.statistics(space, 1e-8), plain_design(space, rows.x), rows.y, rows.weights)
+
+
+def test_cells_that_are_too_coarse_are_not_used(rows):
+    moments = Grid((0,), (Cells(np.linspace(-1, 1, 51)),)).add(rows, None)
+    assert moments.statistics(Space.of(Axis(Coordinate((0,)), bases.Legendre(-1, 1), 60)), 1e-6) is None
+
+
+def test_crossed_level_effects_equal_generalised_least_squares(rng):
+    x = np.array([rng.normal(size=300), rng.integers(20, size=300), rng.integers(7, size=300)])
+    rows, space = Rows(x, rng.normal(size=300), rng.uniform(0.5, 2, 300)), tensor(HERMITE)
+    factors = (Factor(1, 20, 0.5), Factor(2, 7, 3.0, group=True))
+    covariance = np.diag(1 / rows.weights) + sum((x[f.column] == x[f.column, :, None]) / f.ratio for f in factors)
+    halves = [LevelSums.of(space, half, accumulate(space, half), factors) for half in (rows[:90], rows[90:])]
+    sums, precision = halves[0] + halves[1], np.linalg.inv(covariance)
+    assert_matches(sums.absorbed(factors), plain_design(space, x), rows.y, precision)
+    np.testing.assert_allclose(sums.effects(factors)[0][0], (np.arange(20)[:, None] == x[1]) @ precision @ rows.y / 0.5)
+
+
+def test_whitening_equals_the_inverse_covariance(rows):
+    rows, serial, space = rows[:200], Serial(0, 0.002, 0.7), tensor(COSINE)
+    correlation = 0.7 ** (np.abs(rows.x[0] - rows.x[0, :, None]) / 0.002)
+    precision = np.linalg.inv(correlation) * np.sqrt(np.outer(rows.weights, rows.weights))
+    assert_matches(serial.statistics(space, rows), plain_design(space, rows.x), rows.y, precision)
+    np.testing.assert_allclose(serial.scores(rows), precision @ rows.y, atol=1e-8)
+    assert serial.log_jacobian(rows) == pytest.approx(-np.linalg.slogdet(correlation)[1] / 2)
+
+
+def test_orthonormalising_skips_what_is_spanned(rng):
+    design = rng.normal(size=(6, 50))
+    design[3] = design[0] - 2 * design[2]
+    gram, kept = design @ design.T, np.arange(6) != 3
+    expected = np.zeros((6, 6))
+    expected[np.ix_(kept, kept)] = np.linalg.inv(np.linalg.cholesky(gram[np.ix_(kept, kept)]))
+    np.testing.assert_allclose(orthonormalised(gram), expected, atol=1e-14)
+
+
+@pytest.mark.parametrize("cost", [index_sets.total_degree, index_sets.hyperbolic_cross, index_sets.limited_order(2)])
+def test_sparse_sets_are_the_cheapest_of_the_box(cost):
+    chosen, ends = index_sets.cheapest(cost, np.array([9, 3, 9]), 60)
+    whole = index_sets.box([10, 4, 10])
+    for end in ends:
+        assert sorted(chosen[:end].tolist()) == whole[cost(whole) <= cost(chosen[:end]).max()].tolist()
+    assert 30 < len(chosen) <= 60
+
+
+def test_the_sample_is_uniform_over_sorted_rows():
+    x = np.arange(2_500_000.0)
+    profile = profile_table(*table_of(x[:, None], x), False, Threads())
+    sampled = profile.picked().columns["x0"]
+    assert len(np.unique(sampled)) == SAMPLE_ROWS
+    np.testing.assert_allclose(np.histogram(sampled, 20, (0, len(x)))[0], SAMPLE_ROWS / 20, rtol=0.12)
+    assert (profile.rows, profile.ranges["x0"].low, profile.ranges["x0"].high) == (len(x), 0, x[-1])
