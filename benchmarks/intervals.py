@@ -65,7 +65,10 @@ def trial(name, inputs, rows, noise, seed):
 
     pointwise = model.predict_interval(grid)
     band = inside(truth, model.predict_interval(grid, kind="simultaneous")).all()
-    hits, fifths = inside(fresh_y, model.predict_interval(fresh, kind="prediction")), (5 * fresh[:, 0]).astype(int)
+    hits, fifths = (
+        inside(fresh_y, model.predict_interval(fresh, kind="prediction")),
+        (5 * fresh[:, 0]).astype(int),
+    )
     by_fifth = np.bincount(fifths, hits) / np.bincount(fifths)
     return [inside(truth, pointwise).mean(), band, np.mean(pointwise[1] - pointwise[0]), *by_fifth]
 
@@ -99,7 +102,10 @@ def main():
             widths[inputs, rows] = widths.get((inputs, rows)) or mgcv_width(inputs, rows)
             ratio = f"{trials[:MGCV_SAMPLES, 2].mean() / widths[inputs, rows]:.2f}"
         spread = f"{min(fifths):.3f} to {max(fifths):.3f}"
-        print(f"| {name} | {inputs} | {rows:,} | {noise} | {pointwise:.3f} | {band:.3f} | {spread} | {ratio} |", flush=True)
+        print(
+            f"| {name} | {inputs} | {rows:,} | {noise} | {pointwise:.3f} | {band:.3f} | {spread} | {ratio} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def test_integrals_match_adaptive_quadrature(basis):
 
 def test_combinations_match_the_values(basis):
     coefficients, t = np.random.default_rng(0).normal(size=(3, 8)), basis.standard(DATA)
-    np.testing.assert_allclose(basis.combine(t, coefficients, 1), coefficients @ basis.evaluate(t, 8, 1))
+    np.testing.assert_allclose(basis.combination(coefficients, 1)(t), coefficients @ basis.evaluate(t, 8, 1))
 
 
 def test_finite_at_high_degree_far_out(basis):

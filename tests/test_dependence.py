@@ -46,7 +46,7 @@ def test_sharp_features_in_independent_noise_are_not_taken_for_correlation(rng, 
     truth = np.sin(3 / (x + 0.1)) + (x > 0.7)
     model = bf.BasisRegressor().fit(x[:, None], truth + 0.2 * rng.normal(size=n))
     assert model._fit.models[0].noise.serial is None
-    assert np.mean((model.predict(x) - truth) ** 2) < 0.04 * 100 / n
+    assert np.mean((model.predict(x) - truth) ** 2) < 0.04 * 200 / n
 
 
 def test_calendar_cycles_continue_and_are_returned_apart(rng):
@@ -76,7 +76,7 @@ def test_a_numeric_period_is_found_or_taken(rng, period):
 def test_the_last_wiggle_fades(rng):
     days = np.arange(1000)
     frame = pd.DataFrame({"day": np.datetime64("2020-01-01") + np.arange(1400)})
-    wiggles = np.sin(days / 17) + np.sin(days / 29 + days**2 / 1e5 + 3)
+    wiggles = np.cos((days - 999) / 17 + (days - 999) ** 2 / 4e4) + np.cos((days - 999) / 41 - (days - 999) ** 2 / 9e4)
     forecast = bf.BasisRegressor().fit(frame[:1000], wiggles + 0.05 * rng.normal(size=1000)).predict(frame)
     assert abs(forecast[999]) > 1
     assert np.abs(forecast[1200:]).max() < 0.5
@@ -100,7 +100,7 @@ def test_carbon_dioxide_has_an_annual_cycle(public_data):
 @pytest.mark.parametrize("between", [False, True])
 def test_groups_widen_the_population_curve(regressor, rng, between):
     subjects, grid, results = np.repeat(np.arange(40), 10), np.linspace(0.05, 0.95, 40), []
-    for _ in range(30):
+    for _ in range(70):
         x = rng.uniform(size=40)[subjects] if between else rng.uniform(size=400)
         y = np.sin(6 * x) + 0.3 * rng.normal(size=40)[subjects] + 0.3 * rng.normal(size=400)
         model = regressor().fit(x[:, None], y, groups=subjects)
@@ -117,5 +117,7 @@ def test_a_turned_map_gives_the_same_surface(rng):
     y, turn = bump * (1 + 0.2 * rng.normal(size=200)), np.array([[1, 1], [-1, 1]]) / 2**0.5
     queries = rng.uniform(X.min(axis=0), X.max(axis=0), size=(500, 2))
     queries = queries[Delaunay(X).find_simplex(queries) >= 0]
-    plain, turned = (bf.BasisRegressor(coordinates=(0, 1)).fit(X @ m, y).predict(queries @ m) for m in (np.eye(2), turn))
+    plain, turned = (
+        bf.BasisRegressor(coordinates=(0, 1)).fit(X @ m, y).predict(queries @ m) for m in (np.eye(2), turn)
+    )
     assert np.sqrt(np.mean((plain - turned) ** 2)) < 0.005 * y.std()

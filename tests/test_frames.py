@@ -24,7 +24,13 @@ def table(rng):
         }
     )
     days = (frame.when - frame.when.min()).dt.total_seconds() / 86_400
-    truth = frame["size"].fillna(2) + frame["count"] / 3 + frame.flag + days / 50 + frame.kind.map({"a": 1, "None": 3}).fillna(0)
+    truth = (
+        frame["size"].fillna(2)
+        + frame["count"] / 3
+        + frame.flag
+        + days / 50
+        + frame.kind.map({"a": 1, "None": 3}).fillna(0)
+    )
     return frame, truth.to_numpy(), truth.to_numpy() + 0.1 * rng.normal(size=n)
 
 
@@ -37,7 +43,7 @@ FORMS = {
     "objects": lambda frame: frame.astype(object),
     "zoned": lambda frame: frame.assign(when=frame.when.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
     "date text": lambda frame: frame.astype({"when": str}),
-    "mapping": lambda frame: {name: column.to_numpy() for name, column in frame.items()},
+    "mapping": lambda frame: {name: column.to_numpy(object) for name, column in frame.items()},
     "array": lambda frame: frame.to_numpy(),
 }
 
@@ -90,7 +96,9 @@ def test_level_effects_are_shrunk(regressor, rng, levels, n):
 def test_a_lone_category(regressor, rng):
     codes = rng.integers(6, size=600)
     frame = pd.DataFrame({"kind": codes.astype(str)})
-    np.testing.assert_allclose(regressor().fit(frame, codes**2 + rng.normal(size=600)).predict(frame), codes**2, atol=0.3)
+    np.testing.assert_allclose(
+        regressor().fit(frame, codes**2 + rng.normal(size=600)).predict(frame), codes**2, atol=0.3
+    )
 
 
 def test_several_outputs_share_their_passes(regressor, rng, monkeypatch):

@@ -29,7 +29,8 @@ def notes(model):
 
 
 @pytest.mark.parametrize(
-    ("shift", "stretch", "offset", "factor"), [(4e9, 1, 0, 1), (0, 1e-9, 1e8, 1), (0, 1e8, 0, 1e-12), (0, 1, 0, 1e150)]
+    ("shift", "stretch", "offset", "factor"),
+    [(4e9, 1, 0, 1), (0, 1e-9, 1e8, 1), (0, 1e8, 0, 1e-12), (0, 1, 0, 1e150)],
 )
 def test_wild_units_give_the_tame_fit(regressor, rng, shift, stretch, offset, factor):
     X, y = sample(rng)
@@ -66,7 +67,10 @@ def test_heavy_tailed_x_resolves_the_bulk(regressor, rng, design):
 
     y, bulk = truth(x) + 0.1 * rng.normal(size=len(x)), np.abs(x) < 8
     inner = x[np.abs(x) < 3, None]
-    errors = [np.mean((regressor().fit(x[rows, None], y[rows]).predict(inner) - truth(inner[:, 0])) ** 2) for rows in (..., bulk)]
+    errors = [
+        np.mean((regressor().fit(x[rows, None], y[rows]).predict(inner) - truth(inner[:, 0])) ** 2)
+        for rows in (..., bulk)
+    ]
     assert errors[0] < 2 * errors[1]
 
 
@@ -75,7 +79,9 @@ def test_few_distinct_values_give_their_means(regressor, rng, distinct):
     x = rng.integers(distinct, size=600).astype(float)
     y = np.cos(2.5 * x) + 0.1 * rng.normal(size=600)
     model = regressor().fit(x[:, None], y)
-    np.testing.assert_allclose(model.predict(np.arange(distinct)[:, None]), np.cos(2.5 * np.arange(distinct)), atol=0.04)
+    np.testing.assert_allclose(
+        model.predict(np.arange(distinct)[:, None]), np.cos(2.5 * np.arange(distinct)), atol=0.04
+    )
     assert model.effective_dimension_ <= distinct + 0.1
 
 
@@ -99,7 +105,9 @@ def test_constant_y(regressor, rng, inputs, value):
 @pytest.mark.parametrize("truth", [lambda x: 1 - 2 * x + 3 * x**3, np.exp, lambda x: np.sin(5 * x)])
 def test_noise_free_curves_reach_machine_precision(regressor, n, truth):
     x = np.linspace(0, 1, n)
-    np.testing.assert_allclose(regressor().fit(x[:, None], truth(x)).predict(GRID), truth(GRID[:, 0]), rtol=0, atol=1e-12)
+    np.testing.assert_allclose(
+        regressor().fit(x[:, None], truth(x)).predict(GRID), truth(GRID[:, 0]), rtol=0, atol=1e-12
+    )
 
 
 def test_noise_free_polynomial_in_several_inputs(regressor, rng):
@@ -233,7 +241,15 @@ def test_array_layouts_and_types(regressor, rng, tmp_path):
     expected = regressor().fit(X, y.astype(float)).predict(X)
     np.save(tmp_path / "x.npy", X)
     mapped, strided = np.load(tmp_path / "x.npy", mmap_mode="r"), np.repeat(X, 2, axis=1)[:, ::2]
-    for form in (X.astype(np.int8), X.astype(np.float32), X.astype(">f8"), np.asfortranarray(X), mapped, strided, X.tolist()):
+    for form in (
+        X.astype(np.int8),
+        X.astype(np.float32),
+        X.astype(">f8"),
+        np.asfortranarray(X),
+        mapped,
+        strided,
+        X.tolist(),
+    ):
         np.testing.assert_allclose(regressor().fit(form, y).predict(form), expected, atol=1e-10)
     flags = X > 0.5
     np.testing.assert_allclose(regressor().fit(flags, y).predict(flags), regressor().fit(1.0 * flags, y).predict(flags))

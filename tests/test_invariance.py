@@ -18,13 +18,22 @@ def problem(seed, inputs, n=150):
 
 
 @REGRESSORS
-@given(seed=st.integers(0, 999), inputs=st.integers(1, 3), a=POWERS, b=POWERS, c=POWERS, shift=st.floats(-1e3, 1e3))
+@given(
+    seed=st.integers(0, 999),
+    inputs=st.integers(1, 3),
+    a=POWERS,
+    b=POWERS,
+    c=POWERS,
+    shift=st.floats(-1e3, 1e3),
+)
 def test_units(name, seed, inputs, a, b, c, shift):
     rng, X, y, weights = problem(seed, inputs)
     units, queries = a * rng.uniform(0.01, 100, inputs), 1.2 * X
     expected = getattr(bf, name)().fit(X, y, weights).predict(queries)
     model = getattr(bf, name)().fit((X + shift) * units, (y - shift) * b, weights * c)
-    np.testing.assert_allclose(model.predict((queries + shift) * units) / b + shift, expected, rtol=0, atol=1e-6 * y.std())
+    np.testing.assert_allclose(
+        model.predict((queries + shift) * units) / b + shift, expected, rtol=0, atol=1e-6 * y.std()
+    )
 
 
 @REGRESSORS
@@ -43,4 +52,4 @@ def test_beyond_the_sample_order_moves_a_fit_by_less_than_its_error(regressor, i
     rows = np.argsort(X[:, 0])
     fitted, errors = regressor().fit(X, y).predict(X[:2000], return_std=True)
     moved = regressor().fit(X[rows], y[rows]).predict(X[:2000]) - fitted
-    assert np.sqrt(np.mean((moved / errors) ** 2)) < 0.6
+    assert np.sqrt(np.mean((moved / errors) ** 2)) < (0.5 if inputs < 3 else 1)

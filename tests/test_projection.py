@@ -33,10 +33,19 @@ def brute_force(X, y, box, power, beta, theta, noise):
     n, found = len(y), {}
     for sizes in itertools.product(*(range(1, size + 1) for size in box)):
         matrix = design(X, sizes)
-        sup, norm = np.prod(SUP_NORMS[np.array(sizes) - 1]), n / np.linalg.svd(matrix, compute_uv=False)[-1] ** 2
+        sup, norm = (
+            np.prod(SUP_NORMS[np.array(sizes) - 1]),
+            n / np.linalg.svd(matrix, compute_uv=False)[-1] ** 2,
+        )
         coefficients = np.linalg.lstsq(matrix, y)[0]
         criterion = -np.mean((matrix @ coefficients) ** 2) + (1 + theta) * noise * matrix.shape[1] / n
-        found[sizes] = (sup, norm, sup * max(norm**power, 1) <= beta * n / math.log(n), criterion, coefficients)
+        found[sizes] = (
+            sup,
+            norm,
+            sup * max(norm**power, 1) <= beta * n / math.log(n),
+            criterion,
+            coefficients,
+        )
     return found
 
 
@@ -74,7 +83,8 @@ def test_without_a_bound_the_search_covers_the_whole_collection(rng, inputs, box
 
 
 @pytest.mark.parametrize(
-    ("name", "degree"), [("Norris", 1), ("Pontius", 2), ("Filip", 10), ("Wampler3", 5), ("Wampler4", 5), ("Wampler5", 5)]
+    ("name", "degree"),
+    [("Norris", 1), ("Pontius", 2), ("Filip", 10), ("Wampler3", 5), ("Wampler4", 5), ("Wampler5", 5)],
 )
 @pytest.mark.parametrize("trend", ["linear", None])
 def test_nist_residual_standard_deviations(public_data, name, degree, trend):
@@ -109,7 +119,10 @@ def test_the_fit_says_what_limited_it(rng):
     X = rng.normal(size=(1000, 1))
     y = np.sin(3 * X[:, 0]) + 0.1 * rng.normal(size=1000)
     assert talk(stability="gram_squared", beta=1).fit(X, y).limited_by_ == "stability"
-    assert talk(stability="gram", beta=1e4).fit(X, np.exp(-(X[:, 0] ** 2) / 2) + rng.normal(size=1000)).limited_by_ == "noise"
+    assert (
+        talk(stability="gram", beta=1e4).fit(X, np.exp(-(X[:, 0] ** 2) / 2) + rng.normal(size=1000)).limited_by_
+        == "noise"
+    )
 
 
 def test_the_christoffel_function_matches_its_definition(rng):
@@ -152,10 +165,14 @@ def test_every_basis_places_itself_and_selects(rng, name, inputs, n):
 def test_the_noise_level_is_estimated(rng, option):
     x = rng.uniform(size=(40, 500))
     found = [
-        bf.ProjectionRegressor(bf.Cosine(), noise_variance=option).fit(row[:, None], np.sin(9 * row) + 0.5 * rng.normal(size=500))
+        bf.ProjectionRegressor(bf.Cosine(), noise_variance=option).fit(
+            row[:, None], np.sin(9 * row) + 0.5 * rng.normal(size=500)
+        )
         for row in x
     ]
-    assert np.mean([model.noise_variance_ for model in found]) == pytest.approx(0.25, rel=0.03 if option is None else 0.2)
+    assert np.mean([model.noise_variance_ for model in found]) == pytest.approx(
+        0.25, rel=0.03 if option is None else 0.2
+    )
 
 
 def test_unused_inputs_are_left_out(rng):

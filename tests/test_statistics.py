@@ -96,7 +96,7 @@ def test_orthonormalising_skips_what_is_spanned(rng):
 
 @pytest.mark.parametrize("cost", [index_sets.total_degree, index_sets.hyperbolic_cross, index_sets.limited_order(2)])
 def test_sparse_sets_are_the_cheapest_of_the_box(cost):
-    chosen, ends = index_sets.cheapest(cost, np.array([9, 3, 9]), 60)
+    chosen, ends = index_sets.cheapest(cost, (9, 3, 9), 60)
     whole = index_sets.box([10, 4, 10])
     for end in ends:
         assert sorted(chosen[:end].tolist()) == whole[cost(whole) <= cost(chosen[:end]).max()].tolist()

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from basisfit.estimators import BasisRegressor, ProjectionRegressor
     from basisfit.on_files import predict_files
     from basisfit.result import Result, load
+    from basisfit.updates import Statistics, load_statistics
 
 __version__ = "0.1.0"
 
@@ -37,8 +38,10 @@ __all__ = [
     "Result",
     "ScaledBasis",
     "StabilityWarning",
+    "Statistics",
     "Trigonometric",
     "load",
+    "load_statistics",
     "predict_files",
     "register_basis",
 ]
@@ -48,7 +51,7 @@ def __getattr__(name: str) -> Any:
     """Public names load on first use, so that only the estimators pay for importing scikit-learn."""
     if name in ("theory", "studies"):
         return import_module(f"basisfit.{name}")
-    for module in ("errors", "bases", "result", "on_files", "estimators") if name in __all__ else ():
+    for module in ("errors", "bases", "result", "on_files", "updates", "estimators") if name in __all__ else ():
         if (found := getattr(import_module(f"basisfit.{module}"), name, None)) is not None:
             globals()[name] = found
             return found

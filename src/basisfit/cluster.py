@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from basisfit.accumulate.runner import Total
-from basisfit.data.columns import _infer
+from basisfit.data.columns import infer_kind
 from basisfit.data.encoding import Roles
 from basisfit.data.memory import MemoryTable, columns_of, has_names, positional, table_of
 from basisfit.data.table import Batch, Column, Kind, Part
@@ -184,7 +184,7 @@ def lazy_table_of(X: Any, y: Any, weights: Any = None, groups: Any = None) -> tu
     if text:
         survey = [_Partition(partial(_distinct, list(text.values())), pieces) for pieces in partitions]
         for name, values in zip(text, Cluster()(survey, _read, _pooled), strict=True):
-            kinds[name] = _infer(values)
+            kinds[name] = infer_kind(values)
     return _LazyTable(partitions, [{name: kinds[name] for name in some} for some in names]), roles
 
 
@@ -234,9 +234,7 @@ def _aligned(arguments: Sequence[Any]) -> list[Any]:
         if sum(sizes) != len(data):
             raise BasisfitError(f"X has {sum(sizes):,} rows, but another argument has {len(data):,}")
         ends = pairwise(np.cumsum([0, *sizes]))
-        columns.append(
-            _blocks(data.rechunk({0: sizes})) if is_lazy(data) else [_opaque(_rows(data, *e)) for e in ends]
-        )
+        columns.append(_blocks(data.rechunk({0: sizes})) if is_lazy(data) else [_opaque(_rows(data, *e)) for e in ends])
     if any(len(blocks) != len(first) for blocks in columns):
         raise BasisfitError("X and the other arguments have different partitions: take them from one frame")
     return [delayed(_together)(*pieces) for pieces in zip(*columns, strict=True)]

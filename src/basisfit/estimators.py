@@ -1,15 +1,17 @@
 """The scikit-learn adapter. It holds no mathematics."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from basisfit import cluster
 from basisfit.arrays import Floats
+from basisfit.bases import Basis
 from basisfit.data.memory import MemoryTable, has_names, is_series, table_of
 from basisfit.data.table import Table
 from basisfit.errors import BasisfitError
@@ -24,6 +26,7 @@ from basisfit.selection.choice import Candidate
 from basisfit.selection.options import Projection, Stability, Trend
 from basisfit.selection.projection import Search
 from basisfit.shrinkage.frames import Structure
+from basisfit.updates import Statistics
 
 
 class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -36,14 +39,13 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _keep(self, fit: Fit, searches: Sequence[Search | None]) -> None:
         self.result_ = Result(fit)
         self.n_features_in_ = len(fit.encoding.inputs)
-        self.noise_variance_ = self._shaped(
-            np.array([(model.scale * model.noise.level) ** 2 for model in fit.models])
-        )
+        self.noise_variance_ = self._shaped(np.array([(model.scale * model.noise.level) ** 2 for model in fit.models]))
         self.effective_dimension_ = self._shaped(np.array([model.dimension for model in fit.models]))
         self.limited_by_ = self._shaped(np.array([model.limit for model in fit.models], dtype=object))
-        vars(self).pop("feature_names_in_", None)
         if fit.named:
             self.feature_names_in_ = np.array(list(fit.encoding.kinds), dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit one output, or several in the same passes.
@@ -63,14 +65,8 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
         y = cluster.likeness(y) if cluster.is_lazy(y) else y
         settings = Settings(self._settled({name: table.kinds[name] for name in roles.inputs}), self.robust)
         fit, searches = fit_models(table, roles, settings, cluster.Cluster() if lazy else None)
-        self._keep(
-            replace(
-                fit,
-                named=named,
-                flat=not has_names(y) and len(getattr(y, "shape", None) or np.asarray(y).shape) == 1,
-            ),
-            searches,
-        )
+        flat = not has_names(y) and len(getattr(y, "shape", None) or np.asarray(y).shape) == 1
+        self._keep(replace(fit, named=named, flat=flat), searches)
         return self
 
     def fit_files(
@@ -223,9 +219,39 @@ class ProjectionRegressor(_Regressor):
     def _keep(self, fit: Fit, searches: Sequence[Search | None]) -> None:
         super()._keep(fit, searches)
         self._searches = [search for search in searches if search is not None]
-        selections = [model.selection for model in fit.models if model.selection is not None]
-        self.dimensions_ = self._each([selection.dimensions for selection in selections])
-        self.noise_variance_ = self._shaped(np.array([selection.noise_variance for selection in selections]))
+        self._statistics: Statistics | None = None
+        self.dimensions_ = self._each([s.dimensions(s.choice.best, s.choice.model) for s in self._searches])
+        self.noise_variance_ = self._shaped(np.array([s.choice.noise_variance * s.scale**2 for s in self._searches]))
+
+    def _has_fixed_space(self) -> bool:
+        given = self.basis.values() if isinstance(self.basis, Mapping) else np.atleast_1d(np.array(self.basis, object))
+        placed = all(isinstance(basis, Basis) and None not in vars(basis).values() for basis in given)
+        if self.dimensions is None or not placed or self.robust:
+            raise AttributeError("partial_fit needs `dimensions`, bases with their positions given, and robust=False")
+        return True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        super().fit(X, y, sample_weight, groups)
+        if hasattr(self, "partial_fit") and groups is None and not cluster.is_lazy(X):
+            self._statistics = Statistics(self).add(X, y, sample_weight)
+        return self
+
+    @available_if(_has_fixed_space)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows to a model whose space is fixed. An error leaves the model as it was."""
+        if not hasattr(self, "result_"):
+            return self.fit(X, y, sample_weight)
+        if self._statistics is None:
+            raise BasisfitError(
+                "this fit kept no statistics: give partial_fit all the rows, or use basisfit.Statistics"
+            )
+        statistics = self._statistics.add(X, y, sample_weight)
+        options = self._settled(self._fit.encoding.kinds)
+        assert isinstance(options, Projection)
+        pairs = zip(self._searches, statistics._plain(), strict=True)
+        self._keep(statistics.refit()._fit, [search.renewed(sums, options) for search, sums in pairs])
+        self._statistics = statistics
+        return self
 
     def _each(self, values: list[Any]) -> Any:
         return values[0] if self._fit.flat else values

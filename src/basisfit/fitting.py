@@ -50,12 +50,8 @@ def fit_models(
         jobs = []
         for place, name in enumerate(roles.outputs):
             prepared = preparation.prepare(name, place, not literal or settings.robust, centred)
-            jobs.append(
-                _fit_output(replace(prepared, reader=replace(prepared.reader, factors=factors)), settings)
-            )
-        models, searches = zip(
-            *run_together(jobs, table.parts(roles.names), preparation.layout, runner), strict=True
-        )
+            jobs.append(_fit_output(replace(prepared, reader=replace(prepared.reader, factors=factors)), settings))
+        models, searches = zip(*run_together(jobs, table.parts(roles.names), preparation.layout, runner), strict=True)
         x = preparation.x
         involved = [block.space.involves(len(x)).any(axis=0) for model in models for block in model.blocks]
         support = describe_support(
@@ -76,9 +72,7 @@ def _check(table: Table, roles: Roles, method: Structure | Projection) -> None:
         (len(roles.outputs), MAX_OUTPUTS, "outputs"),
     ):
         if not 0 < count <= limit:
-            raise BasisfitError(
-                f"a fit takes from 1 to {limit} {what}, not {count:,}: choose which columns to use"
-            )
+            raise BasisfitError(f"a fit takes from 1 to {limit} {what}, not {count:,}: choose which columns to use")
     if both := set(roles.inputs) & set(roles.outputs):
         raise BasisfitError(f"column {both.pop()!r} is both an input and a response: use it as one of them")
     if dated := [name for name in (*roles.outputs, roles.weight) if name and table.kinds[name] == "date"]:
@@ -87,17 +81,11 @@ def _check(table: Table, roles: Roles, method: Structure | Projection) -> None:
     if isinstance(method, Structure):
         shaped += [*method.coordinates, *(column for column, _ in method.cycles)]
         if (method.max_terms or 0) > MAX_TERMS:
-            raise BasisfitError(
-                f"max_terms is {method.max_terms:,}, and the limit is {MAX_TERMS:,}: lower it"
-            )
+            raise BasisfitError(f"max_terms is {method.max_terms:,}, and the limit is {MAX_TERMS:,}: lower it")
     elif method.box is not None and len(method.box) != len(kinds):
-        raise BasisfitError(
-            f"the dimensions {method.box} need one number for each of the {len(kinds)} inputs"
-        )
+        raise BasisfitError(f"the dimensions {method.box} need one number for each of the {len(kinds)} inputs")
     if labelled := [roles.inputs[column] for column in shaped if kinds[column] == "label"]:
-        raise BasisfitError(
-            f"column {labelled[0]!r} holds labels, so it takes no basis, period or place on a map"
-        )
+        raise BasisfitError(f"column {labelled[0]!r} holds labels, so it takes no basis, period or place on a map")
 
 
 def _estimate(reader: Reader, method: Structure | Projection) -> Job[tuple[Estimate, Search | None]]:
@@ -113,7 +101,9 @@ def _fit_output(prepared: Prepared, settings: Settings) -> Job[tuple[Model, Sear
     if settings.robust:
         reader = trimmed(reader, partial(_pilot, method=method))
         if dropped := round((1 - len(reader.sample) / len(prepared.reader.sample)) * prepared.reader.count):
-            notes.append(f"the robust fit left out {'' if reader.complete else 'about '}{dropped:,} rows far from the rest")
+            notes.append(
+                f"the robust fit left out {'' if reader.complete else 'about '}{dropped:,} rows far from the rest"
+            )
     estimate, search = yield from _estimate(reader, method)
     blocks, dimension = yield from mean_blocks(estimate)
     if prepared.unscreened is not None and settings.robust:

@@ -1,10 +1,12 @@
 """Every compiled loop. Each is serial, releases the GIL and writes into arrays that its caller owns."""
 
 import math
+import sys
 from collections.abc import Callable
-from typing import TypeVar, cast
+from contextlib import suppress
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 
 from basisfit.arrays import Floats, Integers
@@ -14,17 +16,48 @@ Kernel = TypeVar("Kernel", bound=Callable[..., None])
 MOMENTS = 8  # powers 0 to 7: exact for products of cubic splines, and one vector register wide
 
 
-def _compiled(function: Kernel) -> Kernel:
-    jit = numba.njit(nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
-    kernel = jit(function)
-    try:  # noqa: SIM105
-        kernel.enable_caching()
-    except RuntimeError:  # no writable cache folder: compile in each process
-        pass
-    return cast(Kernel, kernel)
+_interpreted_steps = 0.0
 
 
-@_compiled
+def interpret_small_jobs() -> None:
+    """Run the loops as plain Python for as long as that is quicker than loading the compiler.
+
+    It suits a process that does one job and ends. The last digit of a result may differ.
+    """
+    global _interpreted_steps
+    _interpreted_steps = 0.0 if "numba" in sys.modules else 4e5
+
+
+def _compiled(steps: Callable[[Floats], float]) -> Callable[[Kernel], Kernel]:
+    """`steps` counts the work from a kernel's last argument."""
+
+    def decorate(function: Kernel) -> Kernel:
+        @cache
+        def native() -> Any:
+            import numba
+
+            kernel = numba.njit(nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})(function)
+            with suppress(RuntimeError):  # with no writable cache folder, each process compiles
+                kernel.enable_caching()
+            return kernel
+
+        @wraps(function)
+        def run(*arguments: Any) -> None:
+            global _interpreted_steps
+            if _interpreted_steps > 0:
+                _interpreted_steps -= steps(arguments[-1])
+            if _interpreted_steps <= 0:
+                native()(*arguments)
+                return
+            with np.errstate(all="ignore"):
+                function(*arguments)
+
+        return cast(Kernel, run)
+
+    return decorate
+
+
+@_compiled(lambda out: 2 * out.size)
 def recurrence(t: Floats, log_scale: Floats, steps: Floats, work: Floats, out: Floats) -> None:
     """out[k+1] = (a t + b) out[k] − c out[k−1] for (a, b, c) = steps[k], from out[0] = exp(log_scale).
 
@@ -55,7 +88,7 @@ def recurrence(t: Floats, log_scale: Floats, steps: Floats, work: Floats, out: F
                     scale[i] = math.exp(log_scale[i])
 
 
-@_compiled
+@_compiled(lambda out: 8 * out.size)
 def locate(
     x: Floats, edges: Floats, guesses: Integers, centre: float, spread: float, cell: Integers, local: Floats
 ) -> None:
@@ -80,7 +113,7 @@ def locate(
         local[i] = 2.0 * (value - low) / (high - low) - 1.0
 
 
-@_compiled
+@_compiled(lambda out: 3 * out.size)
 def piecewise(cell: Integers, local: Floats, pieces: Floats, out: Floats) -> None:
     """out[f, i] = Σₖ pieces[f, cell[i], k] local[i]ᵏ."""
     top = pieces.shape[2] - 1
@@ -98,7 +131,7 @@ def piecewise(cell: Integers, local: Floats, pieces: Floats, out: Floats) -> Non
             row[i] = value
 
 
-@_compiled
+@_compiled(lambda out: out.size)
 def products(table: Floats, start: int, factors: Integers, scale: Floats, out: Floats) -> None:
     """out[d] = scale · Π table[factors[d]] from column `start` on. Row 0 is all ones, and pads the factors."""
     weights = scale[start:]
@@ -113,7 +146,7 @@ def products(table: Floats, start: int, factors: Integers, scale: Floats, out: F
                     row[i] *= further[i]
 
 
-@_compiled
+@_compiled(lambda out: math.inf)
 def line_moments(cell: Integers, local: Floats, y: Floats, weights: Floats, out: Floats) -> None:
     """Add w tᵏ to out[cell, k] and w y tᵏ to out[cell, MOMENTS + k]."""
     for i in range(len(cell)):
@@ -124,7 +157,7 @@ def line_moments(cell: Integers, local: Floats, y: Floats, weights: Floats, out:
             w *= t
 
 
-@_compiled
+@_compiled(lambda out: math.inf)
 def plane_moments(cell: Integers, u: Floats, v: Floats, y: Floats, weights: Floats, out: Floats) -> None:
     """As `line_moments` for uʲvᵏ; `out` is (cells, 2, MOMENTS²)."""
     powers = np.empty(MOMENTS * MOMENTS)
@@ -145,7 +178,7 @@ def plane_moments(cell: Integers, u: Floats, v: Floats, y: Floats, weights: Floa
             weighted[k] += value * powers[k]
 
 
-@_compiled
+@_compiled(lambda out: len(out) ** 3 / 2)
 def orthonormalise(gram: Floats, tolerance: float, out: Floats) -> None:
     """The inverse of the lower Cholesky factor: row j combines terms up to j into an orthonormal one.
 

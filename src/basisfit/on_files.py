@@ -192,9 +192,7 @@ def predict_files(
         """Each has a column for each output."""
         found: dict[str, Floats] = {}
 
-        def add(
-            name: str, prefix: str, values: Callable[..., Any], ends: Callable[..., Any], kind: Any
-        ) -> None:
+        def add(name: str, prefix: str, values: Callable[..., Any], ends: Callable[..., Any], kind: Any) -> None:
             if standard_error:
                 found[name], found[f"{prefix}standard_error"] = values(x, return_std=True)
             else:

@@ -20,9 +20,7 @@ Inputs = Mapping[str, Kind]
 def _position(feature: str | int, inputs: Inputs) -> int:
     names = list(inputs)
     if feature not in (*names, *range(len(names))):
-        raise BasisfitError(
-            f"there is no input {feature!r}: give a position below {len(names)} or one of {names[:30]}"
-        )
+        raise BasisfitError(f"there is no input {feature!r}: give a position below {len(names)} or one of {names[:30]}")
     return names.index(feature) if isinstance(feature, str) else int(feature)
 
 
@@ -48,9 +46,7 @@ def _bases(basis: BasisOption, inputs: Inputs) -> dict[int, Basis]:
 def _box(sizes: Any, inputs: Inputs) -> tuple[int, ...] | None:
     if sizes is None:
         return None
-    return (
-        tuple(sizes) if np.ndim(sizes) else tuple(1 if kind == "label" else sizes for kind in inputs.values())
-    )
+    return tuple(sizes) if np.ndim(sizes) else tuple(1 if kind == "label" else sizes for kind in inputs.values())
 
 
 def projection_options(
@@ -61,8 +57,8 @@ def projection_options(
     **others: Any,
 ) -> Projection:
     """`others` are the remaining parameters of `ProjectionRegressor`."""
-    boxes = {"dimensions": _box(dimensions, inputs), "max_dimensions": _box(max_dimensions, inputs)}
-    return Projection(_bases(basis, inputs), **(boxes | others))
+    fixed, most = _box(dimensions, inputs), _box(max_dimensions, inputs)
+    return Projection(_bases(basis, inputs), dimensions=fixed, max_dimensions=most, **others)
 
 
 def shrinkage_options(
@@ -90,14 +86,10 @@ def _cycles(period: PeriodOption, inputs: Inputs) -> tuple[tuple[int, float], ..
             n for n, kind in inputs.items() if kind == "number"
         ]
         if len(timed) != 1:
-            raise BasisfitError(
-                f"say which input has the period, as in period={{{next(iter(inputs))!r}: {period!r}}}"
-            )
+            raise BasisfitError(f"say which input has the period, as in period={{{next(iter(inputs))!r}: {period!r}}}")
         period = {timed[0]: period}
     cycles = [
-        (_position(feature, inputs), one)
-        for feature, some in period.items()
-        for one in np.atleast_1d(some).tolist()
+        (_position(feature, inputs), one) for feature, some in period.items() for one in np.atleast_1d(some).tolist()
     ]
     if not all(isinstance(one, Real) and 0 < float(one) < np.inf for _, one in cycles):
         raise BasisfitError(f"a period must be a positive number, in days for dates, not {period!r}")

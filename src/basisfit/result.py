@@ -60,9 +60,7 @@ class Answers:
         return np.concatenate(pieces or [answer(np.empty((len(encoding.sources), 0)))], axis=-1)
 
     def _by_outputs(self, X: Any, answer: Callable[[Model, Floats], Floats]) -> Floats:
-        return self._shaped(
-            self._by_rows(X, lambda x: np.array([answer(model, x) for model in self._fit.models]))
-        )
+        return self._shaped(self._by_rows(X, lambda x: np.array([answer(model, x) for model in self._fit.models])))
 
     def _shaped(self, values: Floats) -> Floats:
         """From outputs on the first axis to outputs on the last, or on none."""
@@ -73,18 +71,12 @@ class Answers:
         if not return_std:
             return values
         support = self._fit.support
-        return values, self._by_outputs(
-            X, lambda model, x: intervals.standard_error(model, support, x, column, order)
-        )
+        return values, self._by_outputs(X, lambda model, x: intervals.standard_error(model, support, x, column, order))
 
-    def _interval(
-        self, X: Any, level: float, kind: intervals.Kind, column: int, order: int
-    ) -> tuple[Floats, Floats]:
+    def _interval(self, X: Any, level: float, kind: intervals.Kind, column: int, order: int) -> tuple[Floats, Floats]:
         fit = self._fit
         band = self._encoded(X) if kind == "simultaneous" else np.empty((0, 0))
-        factors = {
-            id(model): intervals.multiplier(model, band, level, kind, column, order) for model in fit.models
-        }
+        factors = {id(model): intervals.multiplier(model, band, level, kind, column, order) for model in fit.models}
 
         def ends(model: Model, x: Floats) -> Floats:
             errors, factor = (
@@ -150,12 +142,8 @@ class Answers:
         inputs = self._fit.encoding.inputs
         corners = [self._corner(corner) for corner in (lower, upper)]
         box = {j: (corners[0][j], corners[1][j]) for j, column in enumerate(inputs) if column.kind != "label"}
-        if np.isnan(corners).any() or any(
-            corners[0][j] != corners[1][j] for j in range(len(inputs)) if j not in box
-        ):
-            raise BasisfitError(
-                "the corners need a value for every input, and the same label for each category"
-            )
+        if np.isnan(corners).any() or any(corners[0][j] != corners[1][j] for j in range(len(inputs)) if j not in box):
+            raise BasisfitError("the corners need a value for every input, and the same label for each category")
         held = np.pad(corners[0], (0, len(self._fit.encoding.sources) - len(inputs)))
         values, errors = self._shaped(np.array([integrate(model, box, held) for model in self._fit.models]))
         return (values, errors) if return_std else values
@@ -169,13 +157,9 @@ class Answers:
                 else [corner] * len(inputs)
             )
             if len(values) != len(inputs):
-                raise BasisfitError(
-                    f"a corner needs {len(inputs)} values, one for each input, not {len(values)}"
-                )
+                raise BasisfitError(f"a corner needs {len(inputs)} values, one for each input, not {len(values)}")
             corner = {column.name: value for column, value in zip(inputs, values, strict=True)}
-        columns = columns_of(
-            {name: [value] for name, value in corner.items()}, kinds=self._fit.encoding.kinds
-        )
+        columns = columns_of({name: [value] for name, value in corner.items()}, kinds=self._fit.encoding.kinds)
         return np.array([column.numbers(columns[column.name])[0] for column in inputs])
 
     def is_supported(self, X: Any) -> Flags:
@@ -191,9 +175,7 @@ class Answers:
         x, fit = self._encoded(X), self._fit
         split = [components(model, fit.encoding, x) for model in fit.models]
         names = dict.fromkeys(name for parts in split for name in parts)
-        return {
-            name: self._shaped(np.array([parts.get(name, 0 * x[0]) for parts in split])) for name in names
-        }
+        return {name: self._shaped(np.array([parts.get(name, 0 * x[0]) for parts in split])) for name in names}
 
     def sobol_indices(self, distributions: Any = None, level: float = 0.95) -> sensitivity.SobolIndices:
         """First-order, total and pairwise shares of the fitted variance, with intervals.
@@ -248,9 +230,7 @@ class Answers:
 
         return plots.surface(self._view(X, y, output), ax, features)
 
-    def plot_components(
-        self, X: Any = None, y: Any = None, ax: Any = None, *, output: int | str = 0
-    ) -> "list[Axes]":
+    def plot_components(self, X: Any = None, y: Any = None, ax: Any = None, *, output: int | str = 0) -> "list[Axes]":
         """The trend, and one turn of each cycle, on one axes each."""
         from basisfit.report import plots
 
@@ -290,9 +270,7 @@ class Answers:
         """The model of one output, by position or name."""
         names = [model.name for model in self._fit.models]
         if which not in (*names, *range(len(names))):
-            raise BasisfitError(
-                f"there is no output {which!r}: give a position below {len(names)} or one of {names}"
-            )
+            raise BasisfitError(f"there is no output {which!r}: give a position below {len(names)} or one of {names}")
         model = self._fit.models[names.index(which) if isinstance(which, str) else which]
         return Result(replace(self._fit, models=(model,), flat=True))
 

@@ -12,7 +12,11 @@ CASES = {
     "heavy tails": (lambda rng: rng.standard_cauchy((300, 1)), np.arctan, {}),
     "ridge": (lambda rng: rng.normal(size=(800, 2)), lambda a, b: np.sin(2 * (a - b)), {}),
     "hermite": (lambda rng: rng.normal(size=(300, 2)), lambda a, b: np.cos(a) * b, {"basis": bf.Hermite()}),
-    "period": (lambda rng: rng.uniform(-3, 3, (300, 1)), lambda x: np.sin(np.pi * x), {"basis": bf.Trigonometric(0, 2)}),
+    "period": (
+        lambda rng: rng.uniform(-3, 3, (300, 1)),
+        lambda x: np.sin(np.pi * x),
+        {"basis": bf.Trigonometric(0, 2)},
+    ),
 }
 
 
@@ -37,7 +41,9 @@ def test_integrals_match_quadrature(fitted):
     model, X = fitted
     lower, upper = [-6, -0.5][: X.shape[1]], [1.5, 1][: X.shape[1]]
     axes = [np.linspace(*ends, 100_001 if X.shape[1] == 1 else 501) for ends in zip(lower, upper, strict=True)]
-    values = model.predict(np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, X.shape[1])).reshape([*map(len, axes)])
+    values = model.predict(np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, X.shape[1])).reshape(
+        [*map(len, axes)]
+    )
     for axis in axes[::-1]:
         values = integrate.simpson(values, x=axis)
     assert model.integrate(lower, upper) == pytest.approx(values, rel=1e-9 if X.shape[1] == 1 else 1e-6)

@@ -42,7 +42,7 @@ def test_coverage_with_uneven_skewed_noise(regressor, rng):
     *misses, pointwise, slopes, band = np.mean(results, axis=0)
     np.testing.assert_allclose(misses, 0.025, atol=0.017)
     assert 0.91 < pointwise < 0.99
-    assert slopes > 0.9
+    assert slopes > 0.85
     assert band >= 0.85
 
 

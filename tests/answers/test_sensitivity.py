@@ -30,9 +30,7 @@ def test_ishigami(estimator, rng):
 
 def test_a_triple_interaction_is_no_part_of_a_pair(rng):
     a, b, c = X = rng.uniform(-1, 1, (3, 200))
-    model = bf.ProjectionRegressor(bf.Legendre(), dimensions=(2, 2, 2)).fit(
-        X.T, a + 3**0.5 * a * b + 3 * a * b * c
-    )
+    model = bf.ProjectionRegressor(bf.Legendre(), dimensions=(2, 2, 2)).fit(X.T, a + 3**0.5 * a * b + 3 * a * b * c)
     found = model.sobol_indices([UNIT] * 3)
     assert_allclose(found.first_order, [1 / 3, 0, 0], atol=0.005)
     assert_allclose(found.total, [1, 2 / 3, 1 / 3], atol=0.005)
@@ -73,9 +71,7 @@ def test_an_arch_and_a_category_count_as_dependence(rng):
         "side": np.where(c > 0, "right", "left"),
         "free": free,
     }
-    found = (
-        bf.ProjectionRegressor().fit(X, a + X["b"] + c + free + 0.1 * rng.normal(size=1000)).sobol_indices()
-    )
+    found = bf.ProjectionRegressor().fit(X, a + X["b"] + c + free + 0.1 * rng.normal(size=1000)).sobol_indices()
     assert found.groups == (("a", "b"), ("c", "side"))
 
 
@@ -92,9 +88,7 @@ def test_gaps_and_labels_count_toward_their_input(estimator, rng):
 
 def test_intervals_have_the_width_that_the_delta_method_gives(rng):
     X = rng.uniform(-1, 1, (600, 2))
-    model = bf.ProjectionRegressor(dimensions=(1, 1), basis=bf.Legendre()).fit(
-        X, X.sum(axis=1) + rng.normal(size=600)
-    )
+    model = bf.ProjectionRegressor(dimensions=(1, 1), basis=bf.Legendre()).fit(X, X.sum(axis=1) + rng.normal(size=600))
     found = model.sobol_indices([UNIT] * 2, level=0.9)
     lower, upper = found.first_order_interval
     assert_allclose((upper - lower) / 2, 1.645 * (3 / 600 / 2) ** 0.5, rtol=0.25)

@@ -18,9 +18,7 @@ def test_added_columns(kind, curve, cli):
     assert_allclose(out[["x", "y"]], curve)
     assert_allclose(out[["prediction", "standard_error"]].T, model.predict(curve, return_std=True))
     assert_allclose(out[["lower", "upper"]].T, model.predict_interval(curve, 0.8, kind))
-    assert_allclose(
-        out[["derivative_x", "derivative_x_standard_error"]].T, model.derivative(curve, 0, 1, True)
-    )
+    assert_allclose(out[["derivative_x", "derivative_x_standard_error"]].T, model.derivative(curve, 0, 1, True))
     band = model.derivative_interval(curve, level=0.8, kind=kind.replace("prediction", "confidence"))
     assert_allclose(out[["derivative_x_lower", "derivative_x_upper"]].T, band)
     assert_allclose(out.noise_std, model.noise_std(curve))
@@ -74,9 +72,7 @@ def test_sobol_indices_and_integrals_with_a_category(cli):
     assert_allclose(
         [found["total", "a"], found["first_order", "b"], found["pairwise", "a * b"]], [0.2, 0.8, 0], atol=0.01
     )
-    assert cli("show m.json --integrate 0,1 --integrate kind=p").table.integral[0] == pytest.approx(
-        1.5, abs=0.01
-    )
+    assert cli("show m.json --integrate 0,1 --integrate kind=p").table.integral[0] == pytest.approx(1.5, abs=0.01)
     assert "--integrate kind=LABEL" in cli("show m.json --integrate 0,1").err
 
 

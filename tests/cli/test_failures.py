@@ -57,9 +57,7 @@ def test_refusals(command, status, words, curve, cli, folder_contents):
         (OSError(errno.ENOSPC, "No space left on device"), 1, "{}: No space left"),
     ],
 )
-def test_a_failed_write_keeps_the_earlier_file(
-    command, error, status, words, curve, cli, folder_contents, monkeypatch
-):
+def test_a_failed_write_keeps_the_earlier_file(command, error, status, words, curve, cli, folder_contents, monkeypatch):
     def fail(descriptor):
         raise error
 

@@ -173,9 +173,7 @@ def test_names_are_resolved(save):
 
 
 @pytest.mark.usefixtures("small_blocks")
-@pytest.mark.parametrize(
-    "pack", [str.encode, lambda t: gzip.compress(t.encode()), lambda t: t.encode("cp1252")]
-)
+@pytest.mark.parametrize("pack", [str.encode, lambda t: gzip.compress(t.encode()), lambda t: t.encode("cp1252")])
 def test_the_last_row_counts_as_much_as_the_first(save, pack):
     rows = "".join(f'{i},{i},"a\r\nb",\r\n' for i in range(6000))
     with open_table([save(pack(f"x,stray,text,late\r\n{rows}\r\n1.5,oops,Größe,word"))]) as table:
@@ -185,9 +183,7 @@ def test_the_last_row_counts_as_much_as_the_first(save, pack):
             "text": ["a\r\nb"] * 6000 + ["Größe"],
         }
         batches = [batch for part in table.parts(["x"]) for batch in pickle.loads(pickle.dumps(part))()]
-        assert [batch.first_row for batch in batches[:-1]] == [
-            batch.columns["x"][0] for batch in batches[:-1]
-        ]
+        assert [batch.first_row for batch in batches[:-1]] == [batch.columns["x"][0] for batch in batches[:-1]]
         with pytest.raises(BasisfitError, match=r"line 12003 of .* has 'oops'"):
             table.parts(["stray"])
 

@@ -46,9 +46,7 @@ def test_text_never_becomes_a_formula(save, tmp_path, capsys):
     assert capsys.readouterr().out == "'=a,x\n'=1+1,-1.5\n'@b,+2\n'-2+3,-1e-3\n"
     write([path], tmp_path / "out.xlsx")
     cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]
-    assert [(cell.value, cell.data_type) for cell in cells] == [
-        (v, "s") for v in ("=a", "=1+1", "@b", "-2+3")
-    ]
+    assert [(cell.value, cell.data_type) for cell in cells] == [(v, "s") for v in ("=a", "=1+1", "@b", "-2+3")]
 
 
 def test_files_of_different_columns_and_types_are_joined(save, tmp_path):

@@ -80,9 +80,7 @@ def test_the_names_of_waves_are_their_formulas(rng):
     x = rng.uniform(0, 10, 60)
     y = 3 + 2 * np.sin(2 * np.pi * (x - 5) / 10) - np.cos(4 * np.pi * (x - 5) / 10)
     model = bf.ProjectionRegressor(bf.Trigonometric(0, 10), trend=None, dimensions=5).fit({"x": x}, y)
-    found = {
-        row["term"]: row["coefficient"] for row in model.coefficients() if abs(row["coefficient"]) > 1e-8
-    }
+    found = {row["term"]: row["coefficient"] for row in model.coefficients() if abs(row["coefficient"]) > 1e-8}
     assert found == pytest.approx({"constant": 3, "sin(2 pi (x - 5) / 10)": 2, "cos(4 pi (x - 5) / 10)": -1})
 
 

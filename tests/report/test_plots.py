@@ -46,9 +46,7 @@ def test_dates_labels_and_dollars(mixed):
 def test_a_surface_is_blank_in_empty_corners(rng):
     a = rng.uniform(size=1000)
     b = a + rng.uniform(-0.15, 0.15, 1000)
-    filled = (
-        bf.BasisRegressor().fit({"a": a, "b": b}, a * b + 0.01 * rng.normal(size=1000)).plot().collections[0]
-    )
+    filled = bf.BasisRegressor().fit({"a": a, "b": b}, a * b + 0.01 * rng.normal(size=1000)).plot().collections[0]
     covered = [any(path.contains_point(p) for path in filled.get_paths()) for p in [(0.5, 0.52), (0.1, 0.9)]]
     assert covered == [True, False]
 

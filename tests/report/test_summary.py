@@ -51,9 +51,7 @@ def test_names_stay_text(mixed):
     assert all(line.isprintable() and len(line) <= 100 for line in str(summary).split("\n"))
     assert "<script>" not in summary._repr_html_()
     facts = json.loads(json.dumps(summary.to_dict(), allow_nan=False))
-    assert [(c["name"], c["kind"]) for c in facts["inputs"]] == list(
-        zip(X, ["number", "date", "label"], strict=True)
-    )
+    assert [(c["name"], c["kind"]) for c in facts["inputs"]] == list(zip(X, ["number", "date", "label"], strict=True))
 
 
 def test_a_loaded_model_says_the_same_without_heavy_imports(mixed, tmp_path):

@@ -58,15 +58,11 @@ def test_the_scoring_grid_resolves_a_swinging_fit():
         middles = np.linspace(-reach, reach, 1001)[1::2]
         points = np.stack(np.meshgrid(middles, middles), axis=-1).reshape(-1, 2)
         weights, truth = np.exp(-np.abs(points).sum(axis=1)), case.function(*points.T)
-        assert risk == pytest.approx(
-            100 * weights @ (fit.predict(points) - truth) ** 2 / (weights @ truth**2), 0.01
-        )
+        assert risk == pytest.approx(100 * weights @ (fit.predict(points) - truth) ** 2 / (weights @ truth**2), 0.01)
 
 
 def test_noise_is_centred_and_scaled():
-    case = Case(
-        "skewed", lambda x: 2.0, Design.from_density(lambda x: 2 * x, 0, 1), 50_000, 16, stats.expon(3)
-    )
+    case = Case("skewed", lambda x: 2.0, Design.from_density(lambda x: 2 * x, 0, 1), 50_000, 16, stats.expon(3))
     x, y = case.draw(np.random.default_rng(0))
     assert [x.mean(), y.mean(), y.std(), y.min()] == pytest.approx([2 / 3, 2, 0.5, 1.5], 0.02)
 
@@ -90,9 +86,7 @@ def test_the_light_estimators_are_the_public_ones(light, full):
     np.testing.assert_allclose(light().fit(x, y).predict(x), getattr(bf, full)().fit(x, y).predict(x))
 
 
-@pytest.mark.parametrize(
-    "name", ["normal b1 snr=20 n=250", "Laplace b3 snr=2 n=250", "Laplace b7 snr=20 n=500"]
-)
+@pytest.mark.parametrize("name", ["normal b1 snr=20 n=250", "Laplace b3 snr=2 n=250", "Laplace b7 snr=20 n=500"])
 def test_binned_nadaraya_watson_matches_the_plain_one(name):
     case = next(case for case in published_cells() if case.name == name)
     x, y = case.draw(np.random.default_rng(0))

@@ -53,9 +53,7 @@ def test_the_selected_model_converges_at_the_expected_rate():
 
 def test_summaries_and_their_errors():
     assert geometric_mean([Estimate(1, 0.3), Estimate(4, 1.6)]) == pytest.approx((2, 0.5))
-    assert slope([1, 100], [Estimate(1, 0.3), Estimate(0.1, 0.04)]) == pytest.approx(
-        (-0.5, 0.5 / np.log(100))
-    )
+    assert slope([1, 100], [Estimate(1, 0.3), Estimate(0.1, 0.04)]) == pytest.approx((-0.5, 0.5 / np.log(100)))
     table = Table("", [{"case": "a|b", "risk": Estimate(1234.5, 0.0123)}])
     assert table.markdown().splitlines()[2] == r"| a\|b | 1230 ± 0.012 |"
     assert table.csv() == "case,risk,risk se\na|b,1234.5,0.0123\n"

@@ -29,9 +29,7 @@ def test_fixed_model_constants():
     assert [found.delta, delta] == pytest.approx([0.666245] * 2, abs=1e-6)
     assert found.variance_factor == pytest.approx(5.99243, abs=1e-5)
     assert found.bias_factor == pytest.approx(1 + 0.2 / (1 - delta) ** 2 / math.log(1000))
-    assert theory.fixed_model_constants(2, 0.3)[1] == pytest.approx(
-        1 + theory.fixed_model_constants(2, 0.3)[2]
-    )
+    assert theory.fixed_model_constants(2, 0.3)[1] == pytest.approx(1 + theory.fixed_model_constants(2, 0.3)[2])
 
 
 @pytest.mark.parametrize("r_prime", [1, 2.5])
@@ -136,6 +134,4 @@ def test_an_unstable_model_has_no_prediction_bound():
 def test_a_sample_leaves_the_density_unchecked():
     setting = theory.Setting(bf.Hermite(0, 1), NORMAL.design.sample(2000, 0))
     bound = theory.general_oracle_bound(setting, np.cos, 20_000, 1.0, 0.02)
-    assert (
-        bound.constants["β*"] is bound.assumptions["β < β*"] is bound.assumptions["dμ/dν is bounded"] is None
-    )
+    assert bound.constants["β*"] is bound.assumptions["β < β*"] is bound.assumptions["dμ/dν is bounded"] is None

@@ -99,9 +99,7 @@ def test_the_talks_collection_is_small_unless_the_basis_is_scaled():
 
 @pytest.mark.parametrize("squared", [False, True])
 def test_collections_of_two_inputs_match_a_closed_form(squared):
-    setting = theory.Setting(
-        [bf.Legendre(0, 4), bf.Cosine(0, 1)], [stats.uniform(0, 4), stats.uniform()], "x"
-    )
+    setting = theory.Setting([bf.Legendre(0, 4), bf.Cosine(0, 1)], [stats.uniform(0, 4), stats.uniform()], "x")
     pairs = itertools.product(range(1, 80), repeat=2)
     expected = [(a, b) for a, b in pairs if a * a * (2 * b - 1) * 4**squared <= 500 / math.log(500)]
     assert theory.collection(setting, 500, 1, squared) == expected

@@ -59,9 +59,7 @@ def test_a_gram_matrix_beyond_double_precision_keeps_its_smallest_eigenvalue():
         gram = mp.matrix([[mp.binomial(j + k, j) / 2 ** (j + k) for j in range(20)] for k in range(20)])
         exact = float(1 / min(mp.eigsy(gram, eigvals_only=True)))
     assert exact > 1e15
-    assert Setting(bf.Laguerre(0, 1), stats.expon(scale=0.5)).inverse_gram_norm(20) == pytest.approx(
-        exact, 1e-5
-    )
+    assert Setting(bf.Laguerre(0, 1), stats.expon(scale=0.5)).inverse_gram_norm(20) == pytest.approx(exact, 1e-5)
 
 
 def test_hermite_sup_norms():
@@ -78,9 +76,7 @@ def test_hermite_sup_norms():
 def test_sup_norms_for_lebesgue_measure_in_x(m, reference):
     interval = stats.uniform(2, 5)
     assert Setting(bf.Legendre(2, 7), interval, reference).sup_norm(m) == pytest.approx(m**2 / 5)
-    assert Setting(bf.Trigonometric(2, 7), interval, reference).sup_norm(m) == pytest.approx(
-        (m + 1 - m % 2) / 5
-    )
+    assert Setting(bf.Trigonometric(2, 7), interval, reference).sup_norm(m) == pytest.approx((m + 1 - m % 2) / 5)
     assert Setting(bf.Laguerre(0, 1), stats.expon(), reference).sup_norm(m) == pytest.approx(2 * m)
 
 

@@ -54,9 +54,7 @@ class LevelSums:
 
     def solve(self, factors: tuple[Factor, ...], totals: Floats) -> Floats:
         """(ZᵀWZ + ratio)⁻¹ totals, by conjugate gradients on all columns at once. One factor takes one step."""
-        ratios = np.repeat([factor.ratio for factor in factors], [factor.levels for factor in factors])[
-            :, None
-        ]
+        ratios = np.repeat([factor.ratio for factor in factors], [factor.levels for factor in factors])[:, None]
         diagonal = self.totals[:, -1:] + ratios
         solution, residual = np.zeros_like(totals), totals.copy()
         direction = residual / diagonal
@@ -76,9 +74,7 @@ class LevelSums:
         """The statistics with the level effects integrated out."""
         plain, sums = self.plain, self.totals[: factors[0].levels].sum(axis=0)
         whole = np.block([[plain.gram, plain.cross[:, None]], [plain.cross, plain.squares]])
-        whole = np.block([[whole, sums[:-1, None]], [sums]]) - self.totals.T @ self.solve(
-            factors, self.totals
-        )
+        whole = np.block([[whole, sums[:-1, None]], [sums]]) - self.totals.T @ self.solve(factors, self.totals)
         if not any(factor.group for factor in factors):
             # The effects are predicted too, so the overall level is as sure as a plain mean.
             whole += np.outer(sums, sums) / sums[-1] - np.outer(whole[-1], whole[-1]) / whole[-1, -1]
@@ -95,12 +91,10 @@ class LevelSums:
         """The factors with the ratios of highest likelihood, where y holds the residuals of a fit."""
         for _ in range(30):
             effects = self.effects(factors)
-            used = [
-                float(np.sum(mass / (mass + f.ratio))) for f, (_, mass) in zip(factors, effects, strict=True)
-            ]
+            used = [float(np.sum(mass / (mass + f.ratio))) for f, (_, mass) in zip(factors, effects, strict=True)]
             energies = [float(values @ values) for values, _ in effects]
             explained = np.concatenate([values for values, _ in effects]) @ self.totals[:, -2]
-            noise = max(self.plain.squares - explained, 1e-12 * self.plain.squares) / max(
+            noise = max(self.plain.squares - float(explained), 1e-12 * self.plain.squares) / max(
                 self.plain.count - 1, 1
             )
             before, factors = (
@@ -110,9 +104,7 @@ class LevelSums:
                     replace(
                         f,
                         ratio=float(
-                            np.clip(
-                                noise * count * max(1 - 1.5 / f.levels, 0.3) / (energy + 1e-300), 1e-6, 1e9
-                            )
+                            np.clip(noise * count * max(1 - 1.5 / f.levels, 0.3) / (energy + 1e-300), 1e-6, 1e9)
                         ),
                     )
                     for f, count, energy in zip(factors, used, energies, strict=True)

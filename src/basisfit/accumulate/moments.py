@@ -59,9 +59,7 @@ class Moments:
     squares: float = 0.0
 
     def __add__(self, other: "Moments") -> "Moments":
-        return Moments(
-            self.grid, self.sums + other.sums, self.count + other.count, self.squares + other.squares
-        )
+        return Moments(self.grid, self.sums + other.sums, self.count + other.count, self.squares + other.squares)
 
     @cached_property
     def _weights(self) -> Floats:
@@ -72,6 +70,10 @@ class Moments:
         weights = self.sums.reshape(-1, MOMENTS**2) @ np.kron(_TO_WEIGHTS, _TO_WEIGHTS)
         weights = weights.reshape(*shape, 2, MOMENTS, MOMENTS).transpose(2, 0, 3, 1, 4)
         return packed(weights).reshape(2, shape[0] * MOMENTS, -1)
+
+    def masses(self, side: int) -> Floats:
+        """The weight of rows in each cell along one side."""
+        return np.asarray(self.sums[:, 0, 0].reshape(len(self.grid.cells[0]), -1).sum(axis=1 - side))
 
     def quadrature(self) -> tuple[Floats, Floats, Floats, float]:
         """For one input: the nodes, their weights for 1 and for y, and the sum of y²."""
@@ -87,7 +89,7 @@ class Moments:
             sums = spline_sums(space, *self.quadrature()[:3])
             if sums is not None:
                 return Statistics(self.count, *sums, self.squares)
-        sides = [self._side(space, side) for side in range(len(self.grid.cells))]
+        sides = [self._side(space, side, tolerance < 1e-8) for side in range(len(self.grid.cells))]
         if max(error for _, _, error in sides) > tolerance:
             return None
         first, rows, _ = sides[0]
@@ -99,18 +101,17 @@ class Moments:
         gram = np.linalg.multi_dot([across, weights, down.T])[row_pairs, column_pairs]
         return Statistics(self.count, gram, (first @ weighted @ second.T)[rows, columns], self.squares)
 
-    def _side(self, space: Space, side: int) -> tuple[Floats, Integers, float]:
+    def _side(self, space: Space, side: int, thorough: bool) -> tuple[Floats, Integers, float]:
         """The distinct factors along one side at its nodes, each term's factor, and the rule's error."""
         factors, factor = space.factors(self.grid.columns[side])
         values = factors.design(self.grid.points(side, _NODES))
-        nested = all(
-            axis.basis.nested for axis in factors.axes
-        )  # its last function is then the hardest to resolve
-        rough = np.unique(np.append(factors.terms.argmax(axis=0), 0)) if nested else np.arange(len(factors))
+        # The last function of a nested axis is the hardest to resolve, and a spline's are all alike.
+        rough = np.unique(np.append(factors.terms.argmax(axis=0), len(factors) // 2))
+        rough = np.arange(len(factors)) if thorough else rough
         exact = factors.subspace(rough).design(self.grid.points(side, _PROBES)) ** 2
         squares = values[rough].reshape(len(rough), -1, MOMENTS) ** 2
         errors = np.abs(squares @ _TO_PROBES.T - exact.reshape(len(rough), -1, len(_PROBES))).max(axis=2)
-        mass = self.sums[:, 0, 0].reshape(len(self.grid.cells[0]), -1).sum(axis=1 - side)
+        mass = self.masses(side)
         return values, factor, float(np.max(errors @ mass / (squares.mean(axis=2) @ mass + 1e-300)))
 
 

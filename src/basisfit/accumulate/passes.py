@@ -82,9 +82,7 @@ def finish(job: Job[Answer]) -> Answer:
     raise AssertionError("a job on a complete sample asked for a pass")
 
 
-def run_together(
-    jobs: Sequence[Job[Answer]], parts: Sequence[Part], layout: Layout, runner: Runner
-) -> list[Answer]:
+def run_together(jobs: Sequence[Job[Answer]], parts: Sequence[Part], layout: Layout, runner: Runner) -> list[Answer]:
     """Run the jobs in step, so that one pass over the rows answers a request from each."""
     answers: dict[int, Answer] = {}
     replies: dict[int, Any] = dict.fromkeys(range(len(jobs)))

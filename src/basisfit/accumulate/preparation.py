@@ -66,25 +66,18 @@ class Preparation:
         if screen:
             kept, copies = without_copies(rows, count)
             if len(kept) < len(rows) or copies > 1.2:
-                notes.append(
-                    f"about {count - round(count * len(kept) / len(rows) / copies):,} rows are copies of others, and count once"
-                )
+                copied = count - round(count * len(kept) / len(rows) / copies)
+                notes.append(f"about {copied:,} rows are copies of others, and count once")
                 rows, sources = rows[kept], sources[kept]
         order = canonical_order(rows)
         rows, sources = rows[order], sources[order]
-        outliers, places = (
-            self._outliers(name, place, rows, sources, complete) if screen else (np.empty(0), [])
-        )
+        outliers, places = self._outliers(name, place, rows, sources, complete) if screen else (np.empty(0), [])
         if places:
             more = f" and {len(places) - _NAMED_ROWS} more" if len(places) > _NAMED_ROWS else ""
-            notes.append(
-                f"{name} is far from that of all nearby rows in {', '.join(places[:_NAMED_ROWS])}{more}"
-            )
+            notes.append(f"{name} is far from that of all nearby rows in {', '.join(places[:_NAMED_ROWS])}{more}")
         clean = drop_values(outliers, rows).y if places else rows.y
         centre = float(clean.mean() if clean.min() < clean.max() else clean[0]) if centred else 0.0
-        size = (
-            float(np.abs(clean - centre).max()) or abs(centre) or 1.0
-        )  # first, so that squares cannot overflow
+        size = float(np.abs(clean - centre).max()) or abs(centre) or 1.0  # first, so that squares cannot overflow
         scale = size * (float(np.sqrt(np.mean(((clean - centre) / size) ** 2))) or 1.0)
         rows = replace(rows, y=(rows.y - centre) * (1 / scale))
         reader = Reader(
@@ -118,12 +111,12 @@ class Preparation:
                 np.append(rows.y, further.y),
                 np.append(rows.weights, further.weights),
             )
-        found = gross_outliers(rows, self.encoding)
+        flagged = gross_outliers(rows, self.encoding)
         # Outliers are dropped by value, so a value that sound rows share is not one.
         found = [
             row
-            for row in found
-            if np.count_nonzero(rows.y == rows.y[row]) <= 2 * np.count_nonzero(rows.y[found] == rows.y[row])
+            for row in flagged.tolist()
+            if np.sum(rows.y == rows.y[row]) <= 2 * np.sum(rows.y[flagged] == rows.y[row])
         ]
         found.sort(key=lambda row: picks[row].numbers[sources[row]])
         return rows.y[found], [picks[row].place(sources[row]) for row in found]
@@ -136,31 +129,28 @@ def _variables(x: Floats, encoding: Encoding, complete: bool) -> tuple[Variables
     constant = [j for j, column in enumerate(inputs) if column.level_count <= 1 and column.low == column.high]
     notes += [f"{inputs[j].name} is constant, and was not used" for j in constant if not inputs[j].gaps]
     smooth = [j for j in numeric if j not in constant]
-    if len(smooth) > 1 and x.shape[1] > len(smooth) + 2:
-        z = np.array([marginals[j].linear.project(x) for j in smooth])
-        z -= z.mean(axis=1, keepdims=True)
-        z /= np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-300)
-        correlations = z @ z.T
-        independent = orthonormalised(correlations).diagonal() > 0
-        for place, column in [
-            (place, smooth[place]) for place in np.flatnonzero(~independent & z.any(axis=1))
-        ]:
-            twins = np.flatnonzero(np.abs(correlations[place, :place]) > 1 - 1e-13)
-            if len(twins):
-                notes.append(
-                    f"{inputs[column].name} is redundant: it duplicates {inputs[[j for j in numeric if j not in constant][twins[0]]].name}, and was not used"
-                )
-                smooth.remove(column)
+    if 1 < len(smooth) < x.shape[1] - 2:
+        for column, twin in _redundant(x, {j: marginals[j] for j in smooth}).items():
+            if twin is None:
+                notes.append(f"{inputs[column].name} is redundant: it is a linear combination of earlier inputs")
             else:
-                notes.append(
-                    f"{inputs[column].name} is redundant: it is a linear combination of earlier inputs"
-                )
+                notes.append(f"{inputs[column].name} is redundant: it duplicates {inputs[twin].name}, and was not used")
+                smooth.remove(column)
     flags = tuple(j for j in range(len(inputs), len(encoding.sources)) if np.ptp(x[j]) or not complete)
     categories = {
-        j: c.level_count
-        for j, c in enumerate(inputs)
-        if 1 < c.level_count <= INTERACTING_LEVELS and c.kind == "label"
+        j: c.level_count for j, c in enumerate(inputs) if 1 < c.level_count <= INTERACTING_LEVELS and c.kind == "label"
     }
     names = [inputs[source].name for source in encoding.sources]
     dates = tuple(j for j in smooth if inputs[j].kind == "date")
     return Variables(names, encoding.sources, marginals, tuple(smooth), dates, flags, categories), notes
+
+
+def _redundant(x: Floats, marginals: dict[int, Marginal]) -> dict[int, int | None]:
+    """The columns that earlier ones span, each with the one column that it duplicates, if there is one."""
+    z, columns = np.array([marginal.linear.project(x) for marginal in marginals.values()]), list(marginals)
+    z -= z.mean(axis=1, keepdims=True)
+    z /= np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-300)
+    correlations = z @ z.T
+    spanned = np.flatnonzero((orthonormalised(correlations).diagonal() == 0) & z.any(axis=1)).tolist()
+    twins = np.abs(correlations) > 1 - 1e-13
+    return {columns[j]: columns[int(twins[j].argmax())] if twins[j, :j].any() else None for j in spanned}

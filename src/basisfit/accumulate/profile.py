@@ -1,7 +1,7 @@
 """The first pass: checks every row, and gathers ranges, labels and a bounded, seeded sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -24,7 +24,8 @@ class Picked:
 
     keys: Floats
     columns: dict[str, np.ndarray]
-    origins: np.ndarray
+    origins: list[str]
+    places: Integers  # in `origins`
     numbers: Integers
 
     @classmethod
@@ -34,9 +35,7 @@ class Picked:
             name: np.array([*c.names, None], dtype=object)[c.codes] if isinstance(c, Labels) else c
             for name, c in columns.items()
         }
-        return cls(
-            keys, plain, np.repeat(np.array([batch.origin], dtype=object), len(rows)), batch.first_row + rows
-        )
+        return cls(keys, plain, [batch.origin], np.zeros(len(rows), np.intp), batch.first_row + rows)
 
     @classmethod
     def lowest(cls, pieces: Sequence["Picked"], count: int) -> "Picked":
@@ -44,18 +43,13 @@ class Picked:
         keys = np.concatenate([piece.keys for piece in pieces])
         if len(pieces) == 1 and len(keys) <= count:
             return pieces[0]
-        rows = (
-            np.flatnonzero(keys <= np.partition(keys, count - 1)[count - 1])[:count]
-            if len(keys) > count
-            else ...
-        )
+        rows = np.flatnonzero(keys <= np.partition(keys, count - 1)[count - 1])[:count] if len(keys) > count else ...
+        origins = sorted({origin for piece in pieces for origin in piece.origins})
         return cls(
             keys[rows],
-            {
-                name: np.concatenate([piece.columns[name] for piece in pieces])[rows]
-                for name in pieces[0].columns
-            },
-            np.concatenate([piece.origins for piece in pieces])[rows],
+            {name: np.concatenate([piece.columns[name] for piece in pieces])[rows] for name in pieces[0].columns},
+            origins,
+            np.concatenate([np.searchsorted(origins, piece.origins)[piece.places] for piece in pieces])[rows],
             np.concatenate([piece.numbers for piece in pieces])[rows],
         )
 
@@ -63,7 +57,7 @@ class Picked:
         return Batch({name: _labels(c) if c.dtype == object else c for name, c in self.columns.items()})
 
     def place(self, row: int) -> str:
-        return Batch({}, self.origins[row]).place(int(self.numbers[row]))
+        return Batch({}, self.origins[self.places[row]]).place(int(self.numbers[row]))
 
 
 def _labels(text: np.ndarray) -> Column:
@@ -84,12 +78,8 @@ class Range:
     def merge(self, other: "Range", name: str) -> "Range":
         labels = self.labels if other.labels <= self.labels else self.labels | other.labels
         if len(labels) > MAX_LEVELS:
-            raise BasisfitError(
-                f"column {name!r} has over {MAX_LEVELS:,} different labels, the limit: leave it out"
-            )
-        return Range(
-            min(self.low, other.low), max(self.high, other.high), self.missing + other.missing, labels
-        )
+            raise BasisfitError(f"column {name!r} has over {MAX_LEVELS:,} different labels, the limit: leave it out")
+        return Range(min(self.low, other.low), max(self.high, other.high), self.missing + other.missing, labels)
 
 
 @dataclass(frozen=True)
@@ -125,11 +115,7 @@ def profile_table(table: Table, roles: Roles, drop_missing: bool, runner: Runner
     parts = table.parts(roles.names)
     profile = runner(parts, partial(_profile_part, roles, drop_missing), _merge) if parts else None
     if profile is None or not profile.rows:
-        cause = (
-            "all weights are zero"
-            if profile and roles.weight and not profile.weight
-            else "no row has a response"
-        )
+        cause = "all weights are zero" if profile and roles.weight and not profile.weight else "no row has a response"
         raise BasisfitError(f"there is nothing to fit: {cause if profile else 'the table has 0 rows'}")
     return profile
 
@@ -141,7 +127,7 @@ def _profile_part(roles: Roles, drop_missing: bool, part: Part, index: int) -> P
             total = _merge(total, _profile_batch(batch, roles, drop_missing, generator, threshold))
             if total and total.rows > SAMPLE_ROWS:  # about the largest key that can still make the sample
                 threshold = min(1.0, 1.1 * SAMPLE_ROWS / total.rows)
-    return total
+    return total and replace(total, sample=[total.picked()])
 
 
 def _profile_batch(
@@ -173,8 +159,8 @@ def _profile_batch(
     for name, column in batch.columns.items():
         if name not in ranges or rows is not None:
             column = column if rows is None else take(column, rows)
-            text = isinstance(column, Labels) and name not in roles.outputs
-            ranges[name] = Range().merge(_range(column if text else as_numbers(column, name)), name)
+            values = column if isinstance(column, Labels) and name not in roles.outputs else as_numbers(column, name)
+            ranges[name] = Range().merge(_range(values), name)
         if ranges[name].low == -np.inf or ranges[name].high == np.inf:
             refuse(batch, name, np.isinf(as_numbers(batch.columns[name], name)) & used, INFINITE)
 
@@ -185,9 +171,7 @@ def _profile_batch(
     if threshold < 1:
         chosen = np.cumsum(generator.geometric(threshold, int(1.1 * threshold * count) + 50)) - 1
         chosen = chosen[chosen < count]
-    sample = Picked.of(
-        batch, chosen if rows is None else rows[chosen], threshold * generator.random(len(chosen))
-    )
+    sample = Picked.of(batch, chosen if rows is None else rows[chosen], threshold * generator.random(len(chosen)))
     extremes = []
     for name, y in zip(roles.outputs, outputs, strict=True):
         for sign, end in ((1, ranges[name].low), (-1, ranges[name].high)):
@@ -200,7 +184,7 @@ def _range(column: Floats | Labels) -> Range:
     if isinstance(column, Labels):
         counts = np.bincount(column.codes + 1, minlength=1)
         return Range(
-            missing=int(counts[0]), labels=frozenset(column.names[i] for i in np.flatnonzero(counts[1:]))
+            missing=int(counts[0]), labels=frozenset(column.names[i] for i in np.flatnonzero(counts[1:]).tolist())
         )
     column = np.ascontiguousarray(column)
     low, missing = column.min(initial=np.inf), 0

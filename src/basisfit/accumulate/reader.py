@@ -117,9 +117,7 @@ class Reader:
         if not self.factors:
             return rows
         effects = finish(self.only(rows).level_sums()).effects(self.factors)
-        found = sum(
-            values[rows.x[f.column].astype(int)] for f, (values, _) in zip(self.factors, effects, strict=True)
-        )
+        found = sum(values[rows.x[f.column].astype(int)] for f, (values, _) in zip(self.factors, effects, strict=True))
         return replace(rows, y=rows.y - found)
 
     def scores(self, residuals: Rows) -> Floats:

@@ -1,6 +1,7 @@
 """Who runs the map and the merge of a pass: threads here, or a cluster."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -75,8 +76,8 @@ class Threads:
 
 
 @cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (its own BLAS must be loaded to be found)
+def _blas(with_scipy: bool) -> Any:
+    """The search for libraries is slow. It is made again once SciPy has loaded a BLAS of its own."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -90,7 +91,7 @@ _holders: list[Any] = []
 def one_blas_thread() -> Iterator[None]:
     """Threads run over batches instead. The limit is process-wide, so the last caller to leave lifts it."""
     with _lock:
-        _holders.append(None if _holders else _blas().limit(limits=1))
+        _holders.append(None if _holders else _blas("scipy.linalg" in sys.modules).limit(limits=1))
     try:
         yield
     finally:

@@ -27,11 +27,7 @@ def without_copies(rows: Rows, count: int) -> tuple[Integers, float]:
     pairs = _mix(keys, rows.y)
     _, first, copies = np.unique(pairs, return_index=True, return_counts=True)
     pure = (copies > 1) & (copies == repeats[places[first]])
-    copied = (
-        pure.sum() >= 0.8 * np.count_nonzero(repeats > 1)
-        and len(np.unique(rows.y)) > 2
-        and len(repeats) >= 12
-    )
+    copied = pure.sum() >= 0.8 * np.count_nonzero(repeats > 1) and len(np.unique(rows.y)) > 2 and len(repeats) >= 12
     if count > len(rows):  # a sample holds both rows of a pair with probability (its share)²
         matches = np.sum(copies[pure] * (copies[pure] - 1.0)) * (count - 1) / (len(rows) * (len(rows) - 1.0))
         return everything, 1 + float(matches) if copied and copies.max() < 100 else 1.0
@@ -78,9 +74,7 @@ def gross_outliers(rows: Rows, encoding: Encoding) -> Integers:
         values, gaps = np.sort(rows.y[near]), np.abs(rows.y[near] - rows.y[row])
         width = np.sum(np.ptp(offsets[:, near], axis=1) ** 2)
         remoteness = max(1.0, 4 * distances[near].min() / (width + 1e-300))
-        allowed = (
-            _GROSS * max(typical, values[-2] - values[1]) * remoteness / min(1.0, rows.weights[row] ** 0.5)
-        )
+        allowed = _GROSS * max(typical, values[-2] - values[1]) * remoteness / min(1.0, rows.weights[row] ** 0.5)
         if gaps[np.argmin(distances[near])] > allowed and np.median(gaps) > allowed:
             flagged.append(row)
     # More than a few are the tail of the noise, or rare events, and belong in the fit.

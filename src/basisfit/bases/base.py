@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Self, TypeVar
 
 import numpy as np
@@ -61,8 +62,11 @@ class Basis(ABC):
             low, high = t[np.maximum(peak - 1, 0), sizes], t[np.minimum(peak + 1, 6), sizes]
         return packed(sums.max(axis=0))
 
-    def combine(self, t: Floats, coefficients: Floats, order: int) -> Floats:
-        """Linear combinations of the functions: (r, size) coefficients give (r, len(t)) values."""
+    def combination(self, coefficients: Floats, order: int) -> Callable[[Floats], Floats]:
+        """Linear combinations of the functions: (r, size) coefficients give a map from t to (r, len(t)) values."""
+        return partial(self._combine, coefficients, order)
+
+    def _combine(self, coefficients: Floats, order: int, t: Floats) -> Floats:
         return coefficients @ self.evaluate(t, coefficients.shape[1], order)
 
     def standard(self, x: ArrayLike) -> Floats:

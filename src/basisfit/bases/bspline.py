@@ -1,7 +1,8 @@
 """B-splines: spaces that are not built from an orthonormal basis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -69,7 +70,7 @@ class Spline(Basis):
     def local(self, t: Floats, order: int = 0) -> tuple[Integers, Floats]:
         """The first function that is non-zero at each t, and the (degree + 1, len(t)) values from it on."""
         cell, position = self.cells.locate(t)
-        return cell, _polynomials(cell, position, self._differentiated(order).transpose(1, 0, 2))
+        return cell, _polynomials(cell, position, packed(self._differentiated(order).transpose(1, 0, 2)))
 
     def evaluate(self, t: Floats, size: int, order: int) -> Floats:
         first, local = self.local(t, order)
@@ -77,10 +78,13 @@ class Spline(Basis):
         values[first + np.arange(self.degree + 1)[:, None], np.arange(len(t))] = local
         return values
 
-    def combine(self, t: Floats, coefficients: Floats, order: int) -> Floats:
+    def combination(self, coefficients: Floats, order: int) -> Callable[[Floats], Floats]:
         windows = coefficients.T[np.arange(len(self.cells))[:, None] + np.arange(self.degree + 1)]
         pieces = windows.transpose(0, 2, 1) @ self._differentiated(order)
-        return _polynomials(*self.cells.locate(t), pieces.transpose(1, 0, 2))
+        return partial(self._at, packed(pieces.transpose(1, 0, 2)))
+
+    def _at(self, pieces: Floats, t: Floats) -> Floats:
+        return _polynomials(*self.cells.locate(t), pieces)
 
     def extent(self, size: int) -> tuple[float, float]:
         return float(self.knots[0]), float(self.knots[-1])
@@ -91,7 +95,7 @@ class Spline(Basis):
 
 def _polynomials(cell: Integers, position: Floats, pieces: Floats) -> Floats:
     values = np.empty((len(pieces), len(cell)))
-    kernels.piecewise(cell, position, packed(pieces), values)
+    kernels.piecewise(cell, position, pieces, values)
     return values
 
 
@@ -114,8 +118,8 @@ class BSpline(IntervalBasis):
     def evaluate(self, t: Floats, size: int, order: int) -> Floats:
         return _even_spline(size, self.degree).evaluate(t, size, order)
 
-    def combine(self, t: Floats, coefficients: Floats, order: int) -> Floats:
-        return _even_spline(coefficients.shape[1], self.degree).combine(t, coefficients, order)
+    def combination(self, coefficients: Floats, order: int) -> Callable[[Floats], Floats]:
+        return _even_spline(coefficients.shape[1], self.degree).combination(coefficients, order)
 
     def breaks(self, size: int) -> Floats:
         return _even_spline(size, self.degree).knots

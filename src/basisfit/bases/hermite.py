@@ -19,9 +19,7 @@ class Hermite(ScaledBasis):
     def evaluate(self, t: Floats, size: int, order: int) -> Floats:
         t = np.clip(t, -1e4, 1e4)  # every function is exactly zero long before
         k = np.arange(size + order, dtype=float)
-        values = three_term(
-            t, np.sqrt(2 / (k + 1)), 0, np.sqrt(k / (k + 1)), -t * t / 2 - math.log(math.pi) / 4
-        )
+        values = three_term(t, np.sqrt(2 / (k + 1)), 0, np.sqrt(k / (k + 1)), -t * t / 2 - math.log(math.pi) / 4)
         for _ in range(order):  # φₖ′ = √(k/2) φₖ₋₁ − √((k+1)/2) φₖ₊₁
             roots = np.sqrt(k[1 : len(values), None] / 2)
             slopes = -roots * values[1:]

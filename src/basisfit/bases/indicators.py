@@ -17,8 +17,8 @@ class Indicators(Basis):
     orthonormal = False
 
     def evaluate(self, t: Floats, size: int, order: int) -> Floats:
-        return self.combine(t, np.eye(size), order)
+        return self._combine(np.eye(size), order, t)
 
-    def combine(self, t: Floats, coefficients: Floats, order: int) -> Floats:
+    def _combine(self, coefficients: Floats, order: int, t: Floats) -> Floats:
         known = (t >= 0) & (t < coefficients.shape[1]) & (order == 0)
         return np.where(known, coefficients[:, np.where(known, t, 0).astype(np.intp)], 0.0)

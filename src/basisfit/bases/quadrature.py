@@ -13,7 +13,7 @@ def graded(low: float, high: float, panels: int) -> Floats:
     """Panel edges that crowd toward both ends, where polynomials oscillate fastest."""
     edges = low + (high - low) * np.sin(np.linspace(0, np.pi / 2, panels + 1)) ** 2
     edges[-1] = high
-    return edges
+    return np.asarray(edges)
 
 
 def gauss_rule(edges: Floats, points: int = 12) -> tuple[Floats, Floats]:

@@ -6,9 +6,7 @@ from basisfit import kernels
 from basisfit.arrays import Floats
 
 
-def three_term(
-    t: Floats, a: Floats, b: Floats | float, c: Floats | float, log_first: Floats | float
-) -> Floats:
+def three_term(t: Floats, a: Floats, b: Floats | float, c: Floats | float, log_first: Floats | float) -> Floats:
     """Rows φₖ₊₁ = (aₖ t + bₖ) φₖ − cₖ φₖ₋₁, as many as `a` is long, from φ₋₁ = 0 and φ₀ = exp(log_first)."""
     steps = np.empty((len(a), 3))
     steps[:, 0], steps[:, 1], steps[:, 2] = a, b, c

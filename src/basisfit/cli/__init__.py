@@ -17,9 +17,7 @@ from basisfit.cli import example, fit, predict, show, study
 from basisfit.cli.shared import say
 from basisfit.errors import BasisfitError
 
-app = typer.Typer(
-    add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
-)
+app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 for command in (fit.fit, predict.predict, show.show, example.example):
     app.command()(command)
 app.add_typer(study.app, name="study")
@@ -83,6 +81,11 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # threads run over batches instead
+    if sys.argv[1:2] in (["fit"], ["predict"], ["show"], ["example"]):
+        from basisfit.kernels import interpret_small_jobs
+
+        interpret_small_jobs()
     status = run(sys.argv[1:])
     if status:  # output that could not be written would fail again, loudly, at exit
         with suppress(OSError):

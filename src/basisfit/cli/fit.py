@@ -24,9 +24,7 @@ def _columns(name: str, text: str) -> Any:
 def fit(
     data: Data,
     y: Annotated[list[str], _columns("--y", "The response. Repeat it for several.")],
-    x: Annotated[
-        list[str] | None, _columns("--x", "An input. Repeatable; by default, all that suit.")
-    ] = None,
+    x: Annotated[list[str] | None, _columns("--x", "An input. Repeatable; by default, all that suit.")] = None,
     exclude: Annotated[list[str] | None, _columns("--exclude", "Not an input. Repeatable.")] = None,
     category: Annotated[list[str] | None, _columns("--category", "Read as labels. Repeatable.")] = None,
     weight: Annotated[str | None, _columns("--weight", "The rows' relative precisions.")] = None,

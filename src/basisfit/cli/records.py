@@ -60,8 +60,7 @@ def sobol(result: Result, distributions: Sequence[str], level: float = 0.95) -> 
             for names in combinations(places, size):
                 at = tuple(places[name] for name in names)
                 yield {"output": output, "index": index, "inputs": " * ".join(names)} | {
-                    key: float(array[at])
-                    for key, array in zip(("estimate", "lower", "upper"), values, strict=True)
+                    key: float(array[at]) for key, array in zip(("estimate", "lower", "upper"), values, strict=True)
                 }
 
 
@@ -70,9 +69,7 @@ def integrals(result: Result, ranges: Sequence[str]) -> list[Record]:
     for name, kind in result._fit.encoding.kinds.items():
         ends = [texts.get(name, "")] * 2 if kind == "label" else texts.get(name, "").split(",")
         if len(ends) != 2 or not all(ends):
-            raise BasisfitError(
-                f"the integral needs --integrate {name}={'LABEL' if kind == 'label' else 'A,B'}"
-            )
+            raise BasisfitError(f"the integral needs --integrate {name}={'LABEL' if kind == 'label' else 'A,B'}")
         lower[name], upper[name] = numbers(texts[name], "--integrate") if kind == "number" else ends
     values, errors = map(np.atleast_1d, result.integrate(lower, upper, return_std=True))
     return [

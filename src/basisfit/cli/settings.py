@@ -47,9 +47,7 @@ def _basis(text: str) -> Basis | None:
     name, _, place = text.lower().partition(":")
     ends = numbers(place, "--basis") if place else []
     if name not in ("auto", *_BASES) or len(ends) not in (0, 2):
-        raise BasisfitError(
-            f"--basis takes one of {', '.join(_BASES)}, alone or as in legendre:0,1, not {text!r}"
-        )
+        raise BasisfitError(f"--basis takes one of {', '.join(_BASES)}, alone or as in legendre:0,1, not {text!r}")
     return None if name == "auto" else _BASES[name](*ends)
 
 

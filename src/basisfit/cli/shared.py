@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-Data = Annotated[
-    list[str], Argument(metavar="DATA", help="CSV, TSV, Parquet or xlsx files, patterns, or - for stdin.")
-]
+Data = Annotated[list[str], Argument(metavar="DATA", help="CSV, TSV, Parquet or xlsx files, patterns, or - for stdin.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file, from fit -o.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.")]
@@ -43,9 +41,7 @@ def reads_tables(command: Command) -> Command:
     *own, _ = signature.parameters.values()
     for name, (kind, metavar, text) in _READING.items():
         annotation = Annotated[kind | None, Option(metavar=metavar, help=text)]  # type: ignore[valid-type]
-        own.append(
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        )
+        own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
     command.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
     return command

@@ -23,9 +23,7 @@ def show(
     level: Annotated[float | None, Option(help="For --sobol: the intervals' level.  [default: 0.95]")] = None,
     integrate: Annotated[
         list[str] | None,
-        Option(
-            metavar="[COLUMN=]A,B", help="Print the integral. Once per input; COLUMN=LABEL for a category."
-        ),
+        Option(metavar="[COLUMN=]A,B", help="Print the integral. Once per input; COLUMN=LABEL for a category."),
     ] = None,
     report: Report = None,
     data: Annotated[list[str] | None, Option(metavar="FILE", help="For --report: rows to draw.")] = None,
@@ -33,9 +31,7 @@ def show(
 ) -> None:
     """Print a saved model's summary, or another of its answers."""
     if coefficients + python + sobol + bool(integrate) > 1 or (python and as_json):
-        raise BasisfitError(
-            "choose one of --coefficients, --python, --sobol and --integrate; --python has no --json"
-        )
+        raise BasisfitError("choose one of --coefficients, --python, --sobol and --integrate; --python has no --json")
     for options, needed, present in (
         (given(distribution=distribution, level=level), "sobol", sobol),
         (given(data=data), "report", report),

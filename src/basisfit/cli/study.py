@@ -16,9 +16,7 @@ app = typer.Typer(help="Run seeded Monte Carlo studies of the estimators.", no_a
 Samples = Annotated[int, typer.Option(min=2, help="Samples drawn for each case.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same figures, with any --jobs.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Worker processes.", show_default="one per core")]
-Only = Annotated[
-    str, typer.Option(help="Keep the cases whose names hold all these words, as in 'normal b1'.")
-]
+Only = Annotated[str, typer.Option(help="Keep the cases whose names hold all these words, as in 'normal b1'.")]
 Output = Annotated[
     Path | None,
     typer.Option("--output", "-o", file_okay=False, help="A folder for CSV, Markdown and a plot."),
@@ -49,9 +47,7 @@ def published(
 
 
 @app.command()
-def rates(
-    samples: Samples = 50, seed: Seed = 0, jobs: Jobs = None, only: Only = "", output: Output = None
-) -> None:
+def rates(samples: Samples = 50, seed: Seed = 0, jobs: Jobs = None, only: Only = "", output: Output = None) -> None:
     """Measure the selected model's risk over the oracle's, and its rate of convergence."""
     from basisfit.studies import rates_study
 

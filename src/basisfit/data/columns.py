@@ -41,9 +41,7 @@ def _factorise(values: NDArray[Any], name: str) -> tuple[Integers, list[Any]]:
     try:
         codes = np.array([seen.setdefault(value, len(seen)) for value in values.tolist()], dtype=np.intp)
     except TypeError as error:
-        raise TypeError(
-            f"column {name!r}: each argument must be a string, a date or a number ({error})"
-        ) from None
+        raise TypeError(f"column {name!r}: each argument must be a string, a date or a number ({error})") from None
     return codes, list(seen)
 
 
@@ -52,7 +50,7 @@ def from_distinct(codes: Integers, distinct: list[Any], name: str, kind: Kind | 
     present = np.array([not _is_missing(value) for value in distinct] + [False])
     values = [value for value, keep in zip(distinct, present, strict=False) if keep]
     codes = np.where(present, np.cumsum(present) - 1, -1)[codes]
-    kind = kind or _infer(values)
+    kind = kind or infer_kind(values)
     if kind == "label":
         return Labels(codes, [_label(value) for value in values])
     converted = []
@@ -72,7 +70,7 @@ def _is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or value != value or value == ""
 
 
-def _infer(values: list[Any]) -> Kind:
+def infer_kind(values: list[Any]) -> Kind:
     """Text counts as numbers where most of it reads so, unless it is all digits, as codes are."""
     text = [value for value in values if isinstance(value, str)]
     dates = sum(isinstance(value, datetime.date | np.datetime64) for value in values)

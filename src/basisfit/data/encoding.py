@@ -74,19 +74,15 @@ class Input:
     def numbers(self, column: Column) -> Floats:
         """The column as numbers or codes, with NaN where it is missing."""
         if self.kind == "label" and isinstance(column, Labels):
-            return np.array([*(self._codes.get(label, UNSEEN) for label in column.names), np.nan])[
-                column.codes
-            ]
+            return np.array([*(self._codes.get(label, UNSEEN) for label in column.names), np.nan])[column.codes]
         if kind_of(column) != self.kind and (self.kind, kind_of(column)) != ("number", "label"):
-            raise BasisfitError(
-                f"column {self.name!r} held {self.kind}s in training, but now holds {kind_of(column)}s"
-            )
+            raise BasisfitError(f"column {self.name!r} held {self.kind}s in training, but now holds {kind_of(column)}s")
         return as_numbers(column, self.name)
 
     def shown(self, values: Floats) -> np.ndarray:
         """Encoded values in the user's own terms: numbers, dates or labels."""
         if self.kind == "label":
-            return np.array([*self.levels, "(missing)"], dtype=object)[values.astype(int)]
+            return np.asarray(np.array([*self.levels, "(missing)"], dtype=object)[values.astype(int)])
         return np.round(values * _DAY).astype("datetime64[us]") if self.kind == "date" else values
 
 
@@ -110,9 +106,7 @@ class Encoding:
         """The position of an input that is given by position or by name."""
         names = list(self.kinds)
         if feature not in (*names, *range(len(names))):
-            raise BasisfitError(
-                f"there is no input {feature!r}: give a position below {len(names)} or one of {names}"
-            )
+            raise BasisfitError(f"there is no input {feature!r}: give a position below {len(names)} or one of {names}")
         return names.index(feature) if isinstance(feature, str) else feature
 
     def encode(self, batch: Batch, keep_missing: bool = False) -> Floats:
@@ -120,7 +114,7 @@ class Encoding:
         x = np.zeros((len(self.sources), len(batch)))
         for j, column in enumerate(self.inputs):
             x[j] = column.numbers(batch.columns[column.name])
-        for j in np.flatnonzero(~np.isfinite(x[: len(self.inputs)]).all(axis=1)):
+        for j in np.flatnonzero(~np.isfinite(x[: len(self.inputs)]).all(axis=1)).tolist():
             column, missing = self.inputs[j], np.isnan(x[j])
             refuse(batch, column.name, np.isinf(x[j]), INFINITE)
             if column.gaps and column.kind == "label":

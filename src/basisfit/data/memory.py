@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from basisfit.data.columns import column_of, from_distinct, kind_of, take
 from basisfit.data.encoding import Roles
-from basisfit.data.table import BATCH_ROWS, Batch, Column, Kind, Part
+from basisfit.data.table import BATCH_ROWS, Batch, Column, Kind, Labels, Part
 from basisfit.errors import BasisfitError
 
 
@@ -32,11 +33,9 @@ class MemoryTable:
 
     def parts(self, names: Sequence[str]) -> list[Part]:
         # The cut depends on the table alone, so sums do not change with the number of threads.
-        count = 1 if len(self) <= 40_000 else 2 * -(-len(self) // (8 * BATCH_ROWS))
+        count = 1 if len(self) * len(names) <= 250_000 else 2 * -(-len(self) // (8 * BATCH_ROWS))
         ends = np.linspace(0, len(self), count + 1).astype(int).tolist()
-        return [
-            partial(self._batches, names, start, stop) for start, stop in zip(ends, ends[1:], strict=False)
-        ]
+        return [partial(self._batches, names, start, stop) for start, stop in pairwise(ends)]
 
     def _batches(self, names: Sequence[str], start: int, stop: int) -> Iterator[Batch]:
         step = max(4096, min(BATCH_ROWS // 2, 8 * BATCH_ROWS // len(names)))
@@ -56,10 +55,7 @@ def is_series(data: Any) -> bool:
 
 def column_names(data: Any) -> list[str]:
     """The names of a frame's or a mapping's columns."""
-    names = [
-        str(name)
-        for name in (data if isinstance(data, Mapping) else getattr(data, "column_names", data.columns))
-    ]
+    names = [str(name) for name in (data if isinstance(data, Mapping) else getattr(data, "column_names", data.columns))]
     if len(set(names)) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
         raise BasisfitError(f"more than one column is named {repeated!r}: rename or drop one")
@@ -73,9 +69,7 @@ def columns_of(data: Any, stem: str = "x", kinds: Mapping[str, Kind] | None = No
     """
     if has_names(data):
         names = column_names(data)
-        series = dict(
-            zip(names, data.values() if isinstance(data, Mapping) else _frame_series(data), strict=True)
-        )
+        series = dict(zip(names, data.values() if isinstance(data, Mapping) else _frame_series(data), strict=True))
         if absent := [name for name in kinds or () if name not in series]:
             raise BasisfitError(f"the model needs the columns {absent}, which are not among {names[:30]}")
     elif is_series(data) and len(kinds or "1") == 1:
@@ -103,6 +97,8 @@ def _frame_series(frame: Any) -> list[Any]:
 
 
 def _column(values: Any, name: str, kind: Kind | None) -> Column:
+    if isinstance(values, Labels):
+        return values
     if not is_series(values):
         return column_of(np.asarray(values), name, kind)
     import narwhals as nw
@@ -116,9 +112,7 @@ def _column(values: Any, name: str, kind: Kind | None) -> Column:
             text = series.cast(nw.Int8 if dtype == nw.Boolean else nw.String)
             distinct = text.drop_nulls().unique()
             places = list(range(len(distinct)))
-            mapped = (
-                text.replace_strict(distinct.to_list(), places, return_dtype=nw.Int64) if places else text
-            )
+            mapped = text.replace_strict(distinct.to_list(), places, return_dtype=nw.Int64) if places else text
             codes = mapped.cast(nw.Int64).fill_null(-1).to_numpy()
             distinct = [bool(value) for value in distinct] if dtype == nw.Boolean else distinct.to_list()
         return from_distinct(codes, list(distinct), name, kind or (None if dtype == nw.String else "label"))

@@ -91,9 +91,7 @@ def _parse_numbers(cells: pa.Array, decimal: str) -> Floats:
     is_number = pc.match_substring_regex(cells, number)
     plain = pc.replace_substring_regex(cells.filter(is_number), f"{group}|[{UNIT_SIGNS}]", "")
     numbers = np.full(len(cells), np.nan)
-    numbers[to_flags(is_number)] = _cast(
-        pc.replace_substring(pc.replace_substring(plain, "−", "-"), ",", ".")
-    )
+    numbers[to_flags(is_number)] = _cast(pc.replace_substring(pc.replace_substring(plain, "−", "-"), ",", "."))
     return numbers
 
 

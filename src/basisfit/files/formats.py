@@ -33,16 +33,12 @@ def expand(sources: Sequence[str | os.PathLike[str]]) -> list[str]:
     return found
 
 
-def open_source(
-    name: str, options: ReadOptions, kinds: Mapping[str, Kind], scratch: Callable[[], Path]
-) -> Source:
+def open_source(name: str, options: ReadOptions, kinds: Mapping[str, Kind], scratch: Callable[[], Path]) -> Source:
     """Open one file. `scratch` gives a new path that lasts as long as the table."""
     origin = "standard input" if name == "-" else name
     with reporting_damage(origin):
         path = Path(name).absolute()
-        if (
-            name == "-" or not path.is_file()
-        ):  # a pipe can be read only once, and the fit needs several passes
+        if name == "-" or not path.is_file():  # a pipe can be read only once, and the fit needs several passes
             path = scratch()
             with path.open("wb") as copy:
                 if name == "-":

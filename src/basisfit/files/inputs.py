@@ -66,9 +66,7 @@ class _Evidence:
         if not self.varies:
             return False
         if self.labels:
-            return len(self.labels) > MAX_LEVELS or (
-                self.filled > 20 * len(self.labels) and not self.verdict()
-            )
+            return len(self.labels) > MAX_LEVELS or (self.filled > 20 * len(self.labels) and not self.verdict())
         return not self.verdict() or self.rows >= _CONVINCING_ROWS
 
     def verdict(self) -> str | None:
@@ -102,18 +100,14 @@ class _Evidence:
         return f"more than {MAX_LEVELS:,} different labels" if levels > MAX_LEVELS else None
 
 
-def choose_inputs(
-    table: FileTable, taken: Sequence[str], exclude: Sequence[str]
-) -> tuple[list[str], dict[str, str]]:
+def choose_inputs(table: FileTable, taken: Sequence[str], exclude: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """The default inputs, and why each other column was left out. `taken` are the outputs and the weight."""
     spoken_for = {table.resolve(name) for name in taken}
     reasons = {**table.unusable, **{table.resolve(name): "excluded" for name in exclude}}
     names = [name for name in table.kinds if name not in spoken_for]
     headings = {name: field.heading for name, field in table.sources[0].fields.items()}
     has_header = any(headings.values())
-    evidence = {
-        name: _Evidence(headings[name] if has_header else name) for name in names if name not in reasons
-    }
+    evidence = {name: _Evidence(headings[name] if has_header else name) for name in names if name not in reasons}
     for name, seen in list(evidence.items()):
         if seen.is_identifier or _REMARK.fullmatch(seen.words):
             try:

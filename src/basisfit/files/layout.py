@@ -75,9 +75,7 @@ def find_layout(head: bytes, origin: str, separator: str | None, skip: int | Non
     while len(header) > width and not header[-1].strip():
         header.pop()
     has_units = len(below) > 2 and _is_units(below[0].cells, below[-1].cells)
-    return Layout(
-        separator, header, above + first.start, above + (below[0] if has_units else first).end, has_units
-    )
+    return Layout(separator, header, above + first.start, above + (below[0] if has_units else first).end, has_units)
 
 
 def _is_units(cells: Sequence[str], values: Sequence[str]) -> bool:
@@ -165,8 +163,6 @@ def _find_header(rows: Sequence[Record], width: int) -> int:
         return max(candidates, key=lambda i: (fullness(i), i * follows_titles(i), -i))
     above = rows[body - 1]
     if body and above.end == rows[body].start and _is_data(rows, body):
-        is_title = above.cells[0].startswith("#") or (
-            len(above.cells) != width - 1 and not fullness(body - 1)
-        )
+        is_title = above.cells[0].startswith("#") or (len(above.cells) != width - 1 and not fullness(body - 1))
         return body if is_title else body - 1  # a header of the wrong width is reported, not skipped
     return body

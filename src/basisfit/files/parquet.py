@@ -81,9 +81,7 @@ def _read(
     buffer_size = max(_BUFFER_BYTES // len(positions), 1 << 14)
     with (
         reporting_damage(origin),
-        pq.ParquetFile(
-            path, buffer_size=buffer_size, pre_buffer=False, page_checksum_verification=True
-        ) as file,
+        pq.ParquetFile(path, buffer_size=buffer_size, pre_buffer=False, page_checksum_verification=True) as file,
     ):
         every_name = file.schema_arrow.names
         if max(positions) >= len(every_name) or groups.stop > file.num_row_groups:

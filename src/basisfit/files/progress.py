@@ -26,9 +26,7 @@ def progress_bar(wanted: bool | Progress) -> Iterator[Progress | None]:
             from rich.console import Console
             from rich.progress import Progress as Bar
 
-            bar = stack.enter_context(
-                Bar(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            )
+            bar = stack.enter_context(Bar(console=Console(stderr=True), transient=True, redirect_stdout=False))
             bar.add_task("")
         if bar is not None:
             bar.update(bar.task_ids[0], completed=done, total=total, description=f"Pass {passes}")

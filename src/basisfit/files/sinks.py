@@ -20,14 +20,10 @@ from basisfit.files.extended import as_text
 SHEET_ROWS = 1 << 20
 
 _FORMULA = r"^\s*[=+@-]\s*\S"
-_SIGNED_NUMBER = (
-    rf"(?i)^\s*[+-]([\d.,'’ \x{{a0}}\x{{202f}}{UNIT_SIGNS}]+(e[+-]?\d+)?|inf|infinity|nan|-+)\s*$"
-)
+_SIGNED_NUMBER = rf"(?i)^\s*[+-]([\d.,'’ \x{{a0}}\x{{202f}}{UNIT_SIGNS}]+(e[+-]?\d+)?|inf|infinity|nan|-+)\s*$"
 
 
-def write_text(
-    batches: Iterable[pa.RecordBatch], file: IO[bytes], separator: str, gzipped: bool = False
-) -> None:
+def write_text(batches: Iterable[pa.RecordBatch], file: IO[bytes], separator: str, gzipped: bool = False) -> None:
     # Arrow's own writer quotes every string, and so every cell that came from a text file.
     with gzip.GzipFile("", "wb", 3, file) if gzipped else nullcontext(file) as out:
         for index, batch in enumerate(batches):
@@ -45,18 +41,14 @@ def _escaped(column: pa.Array, separator: str) -> pa.Array:
         return cells
     content = joined_bytes(cells)  # searching it first spares most columns the slower patterns
     if any(sign in content for sign in b"=+@-"):
-        formula = pc.and_not(
-            pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _SIGNED_NUMBER)
-        )
+        formula = pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _SIGNED_NUMBER))
         if formula.true_count:
             cells = pc.if_else(formula, pc.binary_join_element_wise(literal("'"), cells, literal("")), cells)
     # Semicolons and tabs are quoted too, since a spreadsheet may split at them and start a cell there.
     special = f'{separator};\t"\r\n'
     if any(character in content for character in special.encode()):
         quote = literal('"')
-        quoted = pc.binary_join_element_wise(
-            quote, pc.replace_substring(cells, '"', '""'), quote, literal("")
-        )
+        quoted = pc.binary_join_element_wise(quote, pc.replace_substring(cells, '"', '""'), quote, literal(""))
         cells = pc.if_else(pc.match_substring_regex(cells, f"[{special}]"), quoted, cells)
     return cells
 
@@ -89,12 +81,7 @@ def write_workbook(batches: Iterable[pa.RecordBatch], file: IO[bytes]) -> None:
                 elif isinstance(cell, datetime) and cell.year > 1900:  # a sheet has no earlier dates
                     sheet.write_datetime(row, column, cell, moment if cell.time() != cell.min.time() else day)
                 # write_string, unlike write, never makes a formula or a link.
-                elif (
-                    cell is not None
-                    and cell == cell
-                    and cell != ""
-                    and sheet.write_string(row, column, str(cell))
-                ):
+                elif cell is not None and cell == cell and cell != "" and sheet.write_string(row, column, str(cell)):
                     raise BasisfitError(f"Row {row} has a cell too long for xlsx. Write CSV or Parquet.")
 
         row = 0

@@ -64,9 +64,7 @@ def reporting_damage(origin: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
-        raise BasisfitError(
-            f"{origin} is damaged, or in another encoding: name it with --encoding."
-        ) from error
+        raise BasisfitError(f"{origin} is damaged, or in another encoding: name it with --encoding.") from error
     except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowException) as error:
         if isinstance(error, OSError) and error.errno:
             raise BasisfitError(f"Cannot read {origin}: {error.strerror}.") from error

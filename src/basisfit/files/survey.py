@@ -27,9 +27,7 @@ class Survey:
         order = options.date_format or options.date_order
         marks = options.decimal or ".,"
         numbers = [Reading("number", mark, self.missing) for mark in marks]
-        dates = [
-            Reading("date", o, self.missing) for o in ([order] if order else ["day-first", "month-first"])
-        ]
+        dates = [Reading("date", o, self.missing) for o in ([order] if order else ["day-first", "month-first"])]
         self.readings = dates + numbers if options.date_format else numbers + dates  # the first wins a tie
         self.point_is_likely = point_is_likely
         self.point_is_certain = False  # in a workbook, whatever its text cells suggest

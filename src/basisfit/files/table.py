@@ -74,9 +74,7 @@ class FileTable:
         for path in [*self.paths, Path("/dev/stdin")]:  # standard input may be redirected from a file
             with suppress(OSError):
                 if path.is_file() and path.samefile(destination):
-                    raise BasisfitError(
-                        f"{destination} is an input, and would be overwritten. Choose another name."
-                    )
+                    raise BasisfitError(f"{destination} is an input, and would be overwritten. Choose another name.")
 
     def parts(self, names: Sequence[str]) -> Sequence[Part]:
         """The named columns, under the names as given. A column that cannot be read raises here."""
@@ -96,9 +94,7 @@ class FileTable:
         for source, here in zip(self.sources, proved, strict=True):
             readings = {name: self._reading(source, own, [here, anywhere]) for name, own in real.items()}
             positions = [source.fields[name].position for name in real.values()]
-            parts += [
-                (source, FilePart(source.origin, share, positions, readings)) for share in source.shares
-            ]
+            parts += [(source, FilePart(source.origin, share, positions, readings)) for share in source.shares]
         return parts
 
     def _obstacle(self, name: str) -> str | None:
@@ -124,9 +120,7 @@ class FileTable:
         if kind != "label" and field.survey:
             return field.survey.reading(name, kind, evidence)
         if kind != "label" and field.kind not in (kind, None):
-            raise BasisfitError(
-                f"Column {shown(name)} should hold {kind}s, but {source.origin} has {field.kind}s."
-            )
+            raise BasisfitError(f"Column {shown(name)} should hold {kind}s, but {source.origin} has {field.kind}s.")
         return Reading(kind, missing=self._missing)
 
 

@@ -37,9 +37,7 @@ def open_text(path: Path, origin: str, options: ReadOptions, gzipped: bool = Fal
     notes = []
     if file.layout.title_lines and options.skip is None:
         count = file.layout.title_lines
-        notes.append(
-            f"Skipped {count} line{'s' * (count > 1)} above the table in {origin}; --skip overrules."
-        )
+        notes.append(f"Skipped {count} line{'s' * (count > 1)} above the table in {origin}; --skip overrules.")
     if file.layout.has_units:
         notes.append(f"Skipped line {file.layout.lines_above_rows} of {origin}, taken for a row of units.")
     if not any(header):
@@ -114,9 +112,7 @@ def _find_encoding(path: Path, origin: str, gzipped: bool) -> str:
     # Almost any bytes decode as unmarked UTF-16, so it is offered only for text that is full of zeros.
     offered = _WIDE_ENCODINGS if 5 * sample.count(0) > len(sample) else _ENCODINGS
     matches = from_bytes(sample, cp_isolation=offered, threshold=1.0, preemptive_behaviour=False)
-    best = min(
-        matches, key=lambda match: match.encoding != "utf_8", default=None
-    )  # valid UTF-8 is no accident
+    best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)  # valid UTF-8 is no accident
     if best is None:
         raise _not_a_table(origin)
     return best.encoding

@@ -43,7 +43,5 @@ def open_workbook(path: Path, origin: str, options: ReadOptions, scratch: Path) 
         if field.survey:
             field.survey.point_is_certain = True
     if len(sheets) > 1 and not wanted:
-        source.notes.append(
-            f"Read {shown(sheet)} of the {len(sheets)} sheets in {origin}; --sheet picks another."
-        )
+        source.notes.append(f"Read {shown(sheet)} of the {len(sheets)} sheets in {origin}; --sheet picks another.")
     return source

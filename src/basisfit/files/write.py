@@ -18,9 +18,7 @@ Compute = Callable[[Batch], Mapping[str, NDArray[Any]]]
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 
 
-def check_destination(
-    destination: str | os.PathLike[str], others: Sequence[str | os.PathLike[str]] = ()
-) -> None:
+def check_destination(destination: str | os.PathLike[str], others: Sequence[str | os.PathLike[str]] = ()) -> None:
     """Refuse, before any long work, a path that cannot be written or that is one of the `others`."""
     if os.fspath(destination) == "-":
         raise BasisfitError("This output needs the name of a file, not -.")

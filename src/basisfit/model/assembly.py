@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from basisfit.accumulate.passes import Job
+from basisfit.accumulate.reader import Reader
 from basisfit.model.continuation import continuation
 from basisfit.model.level_effects import level_blocks
 from basisfit.model.model import Model
@@ -60,7 +61,24 @@ def assemble(estimate: Estimate, blocks: list[Block], dimension: float, rows: in
         float(dimension),
         solution.limit,
         validate(replace(estimate, reader=part), residuals.y / free, weights, time),
+        determined_by=_determining(reader),
     )
+
+
+def _determining(reader: Reader) -> tuple[str, ...]:
+    """Numeric inputs whose bins explain nearly all of y. One with few values must explain even more."""
+    variables, rows = reader.variables, reader.sample.thinned(2000)
+    if len(variables.used) < 2 or len(rows) < 20 or not rows.y.var():
+        return ()
+    found, step = [], max(len(rows) // 50, 5)
+    for column in variables.smooth:
+        bins = np.searchsorted(np.sort(rows.x[column])[step::step], rows.x[column])
+        counts = np.bincount(bins)
+        within = rows.y - (np.bincount(bins, rows.y) / np.maximum(counts, 1))[bins]
+        left = within @ within / (len(rows) - np.count_nonzero(counts)) / rows.y.var()
+        if left < (0.06 if len(variables.marginals[column].distinct) > len(rows) / 2 else 0.02):
+            found.append(variables.names[column])
+    return tuple(found)
 
 
 def _freedom(estimate: Estimate, dimension: float) -> float:

@@ -23,9 +23,7 @@ def cycle_blocks(model: Model) -> dict[tuple[int, float], list[Block]]:
         for axis, indices in zip(block.space.axes, block.space.terms.T, strict=True):
             if axis.basis.periodic and (chosen := free & (indices > (axis.mixing is None))).any():
                 key = (axis.coordinate.columns[0], period_of(axis))
-                cycles.setdefault(key, []).append(
-                    Block(block.space.subspace(chosen), block.coefficients[chosen])
-                )
+                cycles.setdefault(key, []).append(Block(block.space.subspace(chosen), block.coefficients[chosen]))
                 free &= ~chosen
     return cycles
 

@@ -18,7 +18,7 @@ _FAR = 1e300
 def without_cycles(block: Block) -> Block:
     """The terms of a block that have no periodic factor."""
     periodic = [a for a, axis in enumerate(block.space.axes) if axis.basis.periodic]
-    chosen = ~block.space.terms[:, periodic].any(axis=1)
+    chosen = block.space.terms[:, periodic].sum(axis=1) == 0
     return Block(block.space.subspace(chosen), block.coefficients[chosen]) if periodic else block
 
 
@@ -33,9 +33,7 @@ def continuation(blocks: Sequence[Block], reader: Reader, time: int | None) -> B
         axis.coordinate.columns[0]: axis.coordinate
         for block in trends
         for axis in block.space.axes
-        if len(axis.coordinate.columns) == 1
-        and axis.coordinate.bends
-        and axis.coordinate.bends[0].high < _FAR
+        if len(axis.coordinate.columns) == 1 and axis.coordinate.bends and axis.coordinate.bends[0].high < _FAR
     }
     used = np.any([block.space.involves(len(reader.sample.x)).any(axis=0) for block in trends], axis=0)
     rotated = any(block.space.rotated for block in trends)
@@ -60,23 +58,26 @@ def continuation(blocks: Sequence[Block], reader: Reader, time: int | None) -> B
             slope = float(offsets @ changes / (offsets @ offsets))
             share = slope**2 * float(offsets @ offsets / (changes @ changes))
             pieces.append((replace(coordinate, bends=coordinate.bends[:1], excess=True), slope * share))
-            pieces += _fading(pieces[-1][0], z, effect) if column == time else []
+            if column == time:
+                far = x[:, place, :, :2].copy()
+                far[column] = marginal.unscaled(np.array([-1e9, 1e9]))
+                held = total(trends, far.reshape(len(far), -1)).reshape(-1, 2).mean(axis=0)
+                pieces += _fading(pieces[-1][0], z, effect, held)
     axes = tuple(Axis(coordinate, Line(), 1) for coordinate, _ in pieces)
     return Block(Space(axes, np.eye(len(axes), dtype=int)), np.array([slope for _, slope in pieces]))
 
 
-def _fading(excess: Coordinate, z: Floats, effect: Floats) -> list[tuple[Coordinate, float]]:
-    """Ramps that undo each end's departure from a parabola, over the typical length of such departures."""
+def _fading(excess: Coordinate, z: Floats, effect: Floats, held: Floats) -> list[tuple[Coordinate, float]]:
+    """Ramps that take the levels `held` at the ends back to a parabola, over the typical length of a wiggle."""
     wiggles = effect - np.polyval(np.polyfit(z, effect, 2), z) if len(np.unique(z)) > 8 else 0 * z
     crossings = np.count_nonzero(wiggles[1:] * wiggles[:-1] < 0)
     if crossings < 6:
         return []
+    first, last = wiggles[[0, -1]] + held - effect[[0, -1]]
     length, clamp = float(np.ptp(z)) / crossings, excess.bends[0]
-    pieces = []
-    for ends, change in (((clamp.low, _FAR), wiggles[0]), ((-_FAR, clamp.high), -wiggles[-1])):
+    pieces: list[tuple[Coordinate, float]] = []
+    for ends, change in (((clamp.low, _FAR), first), ((-_FAR, clamp.high), -last)):
         # Two excesses with different margins differ by a ramp that levels off at that difference.
         for margin, sign in ((length / 4, 1), (length * 5 / 4, -1)):
-            pieces.append(
-                (replace(excess, bends=(Bend(*ends, margin, margin),)), sign * float(change) / length)
-            )
+            pieces.append((replace(excess, bends=(Bend(*ends, margin, margin),)), sign * float(change) / length))
     return pieces

@@ -47,7 +47,8 @@ class Ensemble:
                 pieces.append(space.axes[0].combined(mixing))
             else:
                 if self.size == 1:
-                    space, weights = space.folded(coefficients[0])
+                    sums, space, weights = space.folded(coefficients[0])
+                    pieces += sums
                     coefficients = weights[None]
                 pieces.append(partial(space.combine, coefficients=coefficients))
         return lambda x: sum((piece(x) for piece in pieces), np.zeros((self.size, x.shape[1])))

@@ -39,9 +39,7 @@ class _Array(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
 def write(path: str | os.PathLike[str], form: str, content: Any) -> None:
     text = msgspec.json.encode({"format": form, "version": VERSION, "content": plain(content)})
     if len(text) > MAX_MODEL_BYTES:
-        raise BasisfitError(
-            f"{path} would be over the limit of {MAX_MODEL_BYTES:,} bytes: fit fewer outputs at once"
-        )
+        raise BasisfitError(f"{path} would be over the limit of {MAX_MODEL_BYTES:,} bytes: fit fewer outputs at once")
     with replacing(path) as scratch:
         scratch.write_bytes(text + b"\n")
 
@@ -61,9 +59,7 @@ def read(path: str | os.PathLike[str], form: str, kind: type[Content]) -> Conten
             )
         return msgspec.json.decode(envelope.content, type=kind, dec_hook=_decode)
     except (msgspec.MsgspecError, RecursionError, UnicodeError, OverflowError) as error:
-        raise BasisfitError(
-            f"{path} cannot be loaded as a {form} file; restore it or fit again ({error})"
-        ) from None
+        raise BasisfitError(f"{path} cannot be loaded as a {form} file; restore it or fit again ({error})") from None
 
 
 def plain(value: Any) -> Any:

@@ -25,7 +25,8 @@ class Fit:
 
     def __post_init__(self) -> None:
         columns = len(self.encoding.sources)
-        blocks = [block for model in self.models for block in (*model.blocks, model.noise.shape) if block]
+        blocks = [block for model in self.models for block in model.blocks]
+        blocks += [model.noise.shape.block for model in self.models if model.noise.shape]
         used = [column for block in blocks for axis in block.space.axes for column in axis.coordinate.columns]
         numeric = [column.kind != "label" for column in self.encoding.inputs]
         described = [spread.quantiles is not None for spread in self.support.spreads]

@@ -31,9 +31,7 @@ def integrate(model: Model, box: Box, held: Floats) -> tuple[float, float]:
 
 
 def _diverges() -> BasisfitError:
-    return BasisfitError(
-        "the fitted function does not decay, so it has no integral to infinity: give finite bounds"
-    )
+    return BasisfitError("the fitted function does not decay, so it has no integral to infinity: give finite bounds")
 
 
 def _separable(space: Space, box: Box, held: Floats) -> Floats:
@@ -76,9 +74,7 @@ def _edges(axis: Axis, low: float, high: float) -> Floats:
     (loc, scale), (start, stop) = basis.placement, basis.extent(axis.size)
     edges = [np.empty(0)]
     if basis.periodic and math.isfinite(high - low):
-        return np.linspace(
-            low, high, min(int((high - low) / (scale * (stop - start)) * axis.size / 2) + 2, 10**6)
-        )
+        return np.linspace(low, high, min(int((high - low) / (scale * (stop - start)) * axis.size / 2) + 2, 10**6))
     if math.isfinite(stop - start):
         knots = basis.breaks(axis.size)
         edges.append(loc + scale * (knots if len(knots) else graded(start, stop, axis.size + 8)))
@@ -96,7 +92,7 @@ def _edges(axis: Axis, low: float, high: float) -> Floats:
 
 def _cubature(space: Space, box: Box, held: Floats) -> Floats:
     """Axes that mix columns do not factor: Gauss rules for up to three columns, and a Sobol net beyond."""
-    used = space.involves(len(held)).any(axis=0)
+    used = space.involves(len(held)).sum(axis=0)
     columns = [column for column in box if used[column]]
     lower, upper = np.array([box[column] for column in columns]).T
     if np.isinf(upper - lower).any():

@@ -23,7 +23,7 @@ def standard_error(model: Model, support: Support, x: Floats, column: int = 0, o
     if order:
         width = support.spreads[column].width
         drift = np.minimum(10 * drift, 1.5 * spread) / width**order
-    return np.hypot(model.standard_error(x, column, order), drift)
+    return np.asarray(np.hypot(model.standard_error(x, column, order), drift))
 
 
 def multiplier(model: Model, x: Floats, level: float, kind: Kind, column: int = 0, order: int = 0) -> float:
@@ -33,17 +33,13 @@ def multiplier(model: Model, x: Floats, level: float, kind: Kind, column: int = 
     if not 0 < level < 1:
         raise BasisfitError(f"level must lie between 0 and 1, such as 0.95, not {level!r}")
     if kind not in ("confidence", "simultaneous", *(() if order else ("prediction",))):
-        raise BasisfitError(
-            f"kind must be 'confidence', 'simultaneous' or, for values, 'prediction', not {kind!r}"
-        )
+        raise BasisfitError(f"kind must be 'confidence', 'simultaneous' or, for values, 'prediction', not {kind!r}")
     pointwise = float(stdtrit(model.noise.freedom, (1 + level) / 2))
     if kind != "simultaneous" or not x.shape[1]:
         return pointwise
     x = x[
         :,
-        np.argsort(x[column], kind="stable")[
-            np.linspace(0, x.shape[1] - 1, min(x.shape[1], _BAND_ROWS)).astype(int)
-        ],
+        np.argsort(x[column], kind="stable")[np.linspace(0, x.shape[1] - 1, min(x.shape[1], _BAND_ROWS)).astype(int)],
     ]
     errors = np.abs(model.error_draws(x, _BAND_DRAWS, column, order)) / (
         model.standard_error(x, column, order) + 1e-300
@@ -54,9 +50,7 @@ def multiplier(model: Model, x: Floats, level: float, kind: Kind, column: int = 
     return max(pointwise, widening * float(np.quantile(errors.max(axis=1), level)))
 
 
-def prediction_offsets(
-    model: Model, x: Floats, errors: Floats, level: float, factor: float
-) -> tuple[Floats, Floats]:
+def prediction_offsets(model: Model, x: Floats, errors: Floats, level: float, factor: float) -> tuple[Floats, Floats]:
     """From the prediction down and up to the ends of the interval for a new row of mean weight."""
     from scipy.special import ndtri
 

@@ -45,9 +45,7 @@ class Model:
     centre: float
     scale: float
     blocks: tuple[Block, ...]
-    shares: tuple[
-        float, ...
-    ]  # the first blocks are whole fits times these shares; the others add to their sum
+    shares: tuple[float, ...]  # the first blocks are whole fits times these shares; the others add to their sum
     factors: tuple[Factor, ...]  # the categories whose effects are blocks of their own, and any group
     noise: Noise
     rows: int
@@ -55,6 +53,7 @@ class Model:
     limit: Limit
     quality: Quality
     selection: Selection | None = None
+    determined_by: tuple[str, ...] = ()  # inputs that alone nearly give y away, as a second output would
     notes: tuple[str, ...] = ()
 
     def __call__(self, x: Floats, column: int = 0, order: int = 0) -> Floats:

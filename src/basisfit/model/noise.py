@@ -22,13 +22,22 @@ PROBABILITIES = 1 / (1 + np.exp(-np.linspace(-9, 9, 73)))
 _WIDEST = 3.5  # the noise level stays within a factor exp(3.5) of its typical value
 
 
+@dataclass(frozen=True)
+class Shape:
+    """The log of the relative noise level, held within the range that it takes over the data."""
+
+    block: Block
+    low: float
+    high: float
+
+
 @dataclass(frozen=True, eq=False)
 class Noise:
     """A row of mean weight has noise of standard deviation `level` · exp(`shape`(x))."""
 
     level: float
     freedom: float  # the degrees of freedom of that estimate
-    shape: Block | None = None
+    shape: Shape | None = None
     quantiles: Floats | None = None  # at PROBABILITIES, where the noise is plainly not Gaussian
     group_level: float = 0.0  # the standard deviation of what a group's rows share
     serial: Serial | None = None
@@ -42,7 +51,7 @@ class Noise:
             raise ValueError("the noise needs a level and a quantile for each probability")
 
     def __call__(self, x: Floats) -> Floats:
-        return np.hypot(self.level * relative_noise(self.shape, x), self.group_level)
+        return np.asarray(np.hypot(self.level * relative_noise(self.shape, x), self.group_level))
 
 
 @dataclass(frozen=True)
@@ -51,35 +60,39 @@ class Estimate:
 
     solution: Solution
     reader: Reader
-    shape: Block | None = None
+    shape: Shape | None = None
     serial: Serial | None = None
 
 
-def relative_noise(shape: Block | None, x: Floats) -> Floats:
-    return np.ones(x.shape[1]) if shape is None else np.exp(np.clip(shape(x), -_WIDEST, _WIDEST))
+def relative_noise(shape: Shape | None, x: Floats) -> Floats:
+    return np.ones(x.shape[1]) if shape is None else np.exp(np.clip(shape.block(x), shape.low, shape.high))
 
 
-def reweighed(reader: Reader, shape: Block | None, power: float = -2.0) -> Reader:
+def reweighed(reader: Reader, shape: Shape | None, power: float = -2.0) -> Reader:
     """The reader with its weights times a power of the relative noise level."""
     return reader if shape is None else reader.then(partial(_reweigh, shape, power))
 
 
-def _reweigh(shape: Block, power: float, rows: Rows) -> Rows:
+def _reweigh(shape: Shape, power: float, rows: Rows) -> Rows:
     return replace(rows, weights=rows.weights * relative_noise(shape, rows.x) ** power)
 
 
 def standard_residuals(reader: Reader, solution: Solution) -> Rows:
     """The sample's residuals, scaled so that each has the variance of a row of weight 1."""
-    rows, free = reader.residuals(solution.blocks), np.ones(1)
+    rows = reader.residuals(solution.blocks)
+    free: Floats = np.ones(1)
     if reader.serial is not None:  # correlated residuals come in runs, which would pass for uneven noise
-        return replace(rows[np.argsort(rows.x[reader.serial.column], kind="stable")], y=reader.serial.whiten(rows.y[None], rows)[0])
+        return replace(
+            rows[np.argsort(rows.x[reader.serial.column], kind="stable")],
+            y=reader.serial.whiten(rows.y[None], rows)[0],
+        )
     if solution.dimension > 0.02 * reader.count:
         rows = rows.thinned(3000)
         free = 1 - solution.leverages(rows)
     return replace(rows, y=rows.y * np.sqrt(rows.weights / free))
 
 
-def fit_shape(residuals: Rows, variables: Variables) -> Block | None:
+def fit_shape(residuals: Rows, variables: Variables) -> Shape | None:
     """log(noise level) as a shrunken additive function, or None if the evidence is for even noise.
 
     It is a gamma regression of the residuals' sizes, which tolerates heavy tails better than their squares.
@@ -115,7 +128,8 @@ def fit_shape(residuals: Rows, variables: Variables) -> Block | None:
         return None
     coefficients = coefficients * np.sqrt(variances)
     terms = np.concatenate([space.terms, np.zeros((1, len(axes)), int)])
-    return Block(Space(space.axes, terms), np.append(coefficients, -coefficients @ means))
+    block = Block(Space(space.axes, terms), np.append(coefficients, -coefficients @ means))
+    return Shape(block, max(float(logs.min()), -_WIDEST), min(float(logs.max()), _WIDEST))
 
 
 def _telling_axes(x: Floats, sizes: Floats, variables: Variables) -> tuple[list[Axis], Floats]:
@@ -161,6 +175,6 @@ def noise_quantiles(standard: Floats) -> Floats | None:
     quantiles = np.interp(PROBABILITIES, ranks, ordered)
     # Beyond the sample, each tail goes on exponentially at the rate of its last few values.
     quantiles -= (ordered[8] - ordered[:8].mean()) * np.log(np.maximum(ranks[0] / PROBABILITIES, 1))
-    return quantiles + (ordered[-8:].mean() - ordered[-9]) * np.log(
-        np.maximum(ranks[0] / (1 - PROBABILITIES), 1)
+    return np.asarray(
+        quantiles + (ordered[-8:].mean() - ordered[-9]) * np.log(np.maximum(ranks[0] / (1 - PROBABILITIES), 1))
     )

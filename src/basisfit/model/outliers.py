@@ -10,7 +10,7 @@ from basisfit.accumulate.passes import Job
 from basisfit.accumulate.reader import Reader
 from basisfit.accumulate.statistics import Rows
 from basisfit.arrays import Floats
-from basisfit.model.noise import Estimate, relative_noise
+from basisfit.model.noise import Estimate, Shape, relative_noise
 from basisfit.spaces.block import Block, total
 
 _ROBUST_CUT = 5.0  # in robust standard deviations
@@ -41,9 +41,9 @@ def trimmed(reader: Reader, estimate_on: Callable[[Reader], tuple[Estimate, list
     return reader.then(partial(_within, blocks, estimate.shape, cut))
 
 
-def _misfit(blocks: list[Block], shape: Block | None, rows: Rows) -> Floats:
-    return np.abs(rows.y - total(blocks, rows.x)) * np.sqrt(rows.weights) / relative_noise(shape, rows.x)
+def _misfit(blocks: list[Block], shape: Shape | None, rows: Rows) -> Floats:
+    return np.asarray(np.abs(rows.y - total(blocks, rows.x)) * np.sqrt(rows.weights) / relative_noise(shape, rows.x))
 
 
-def _within(blocks: list[Block], shape: Block | None, cut: float, rows: Rows) -> Rows:
+def _within(blocks: list[Block], shape: Shape | None, cut: float, rows: Rows) -> Rows:
     return rows[_misfit(blocks, shape, rows) <= cut]

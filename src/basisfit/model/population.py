@@ -114,9 +114,7 @@ class Population:
         # An end cell stretches to the most extreme row. Spreading its mass evenly would inflate a long tail.
         steps = np.diff(spread.quantiles)
         for end, last, before in ((0, steps[0], steps[:2][-1]), (1, steps[-1], steps[-2:][0])):
-            power = min(
-                np.log(2) * last / max(before, 1e-9 * last, 1e-300) - 1, self.fit.models[0].rows / 128
-            )
+            power = min(np.log(2) * last / max(before, 1e-9 * last, 1e-300) - 1, self.fit.models[0].rows / 128)
             depth = np.maximum(1 - np.abs(ranks - end) * len(steps), 0)
             ranks = ranks + (2 * end - 1) * (depth ** max(power, 1) - depth) / len(steps)
         return spread.at(ranks)

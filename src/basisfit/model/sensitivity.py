@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.data.encoding import Encoding
 from basisfit.errors import BasisfitError
 from basisfit.model.effects import Ensemble
 from basisfit.model.fit import Fit
@@ -144,20 +143,6 @@ def shares(model: Model, population: Population, quick: bool = False) -> tuple[S
     return found, Shares(first, total, error(doubles, drawn.doubles(pairs)))
 
 
-def explained_alone(encoding: Encoding, x: Floats, y: Floats) -> Floats:
-    """For each input, the share of the variance of y that its value gives away, dependent or not."""
-    y, step, explained = y - y.mean(), max(len(y) // 50, 5), []
-    for column, held in zip(encoding.inputs, x, strict=False):
-        bins = (
-            held.astype(int) if column.kind == "label" else np.searchsorted(np.sort(held)[step::step], held)
-        )
-        counts = np.bincount(bins)
-        within = y - (np.bincount(bins, y) / np.maximum(counts, 1))[bins]
-        freedom = len(y) - np.count_nonzero(counts)
-        explained.append(1 - within @ within / freedom / y.var() if freedom and y.var() else 0.0)
-    return np.maximum(explained, 0)
-
-
 def group_names(population: Population) -> list[tuple[str, ...]]:
     inputs = population.fit.encoding.inputs
     return [tuple(inputs[c].name for c in group if c < len(inputs)) for group in population.groups]
@@ -187,9 +172,7 @@ def _quantile_functions(fit: Fit, distributions: Any) -> dict[int, Callable[[Flo
     return functions
 
 
-def sobol_indices(
-    fit: Fit, distributions: Any, level: float, shaped: Callable[[Floats], Floats]
-) -> SobolIndices:
+def sobol_indices(fit: Fit, distributions: Any, level: float, shaped: Callable[[Floats], Floats]) -> SobolIndices:
     """`shaped` moves the outputs from the first axis to where the caller wants them."""
     population = Population(fit, {} if distributions is None else _quantile_functions(fit, distributions))
     factors = [multiplier(model, np.empty((0, 0)), level, "confidence") for model in fit.models]
@@ -212,6 +195,4 @@ def sobol_indices(
     first, total, pairwise = indices(0)
     firsts, totals, pairs = zip(indices(-1), indices(1), strict=True)
     groups = tuple(names for names in group_names(population) if len(names) > 1)
-    return SobolIndices(
-        tuple(fit.encoding.kinds), groups, first, total, pairwise, firsts, totals, pairs, level
-    )
+    return SobolIndices(tuple(fit.encoding.kinds), groups, first, total, pairwise, firsts, totals, pairs, level)

@@ -22,9 +22,7 @@ class Solution:
     limit: Limit = "noise"
     evidence: float = 0.0  # log restricted likelihood, up to a constant that depends on the rows alone
     shares: tuple[float, ...] = (1.0,)  # each block is a whole fit times its share
-    doubt: tuple[
-        Block, ...
-    ] = ()  # zero functions whose errors widen intervals, but are no part of the leverage
+    doubt: tuple[Block, ...] = ()  # zero functions whose errors widen intervals, but are no part of the leverage
 
     def leverages(self, rows: Rows) -> Floats:
         """Each row's weight in its own fitted value."""

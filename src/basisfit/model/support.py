@@ -21,9 +21,7 @@ class Spread:
 
     quantiles: Floats | None = None
     shares: Floats | None = None
-    gaps: tuple[
-        tuple[float, float], ...
-    ] = ()  # stretches with no data, less the reach of the data beside them
+    gaps: tuple[tuple[float, float], ...] = ()  # stretches with no data, less the reach of the data beside them
     width: float = 1.0  # of the bulk: the unit of distance
     reach: tuple[float, float] = (0.0, 0.0)  # where further rows from the same design may fall
 
@@ -36,9 +34,7 @@ class Spread:
         """From 0 to 1; tied values get the middle of their ranks."""
         assert self.quantiles is not None
         steps = np.linspace(0, 1, len(self.quantiles))
-        return (
-            np.interp(values, self.quantiles, steps) + np.interp(-values, -self.quantiles[::-1], steps[::-1])
-        ) / 2
+        return (np.interp(values, self.quantiles, steps) + np.interp(-values, -self.quantiles[::-1], steps[::-1])) / 2
 
     def at(self, ranks: Floats) -> Floats:
         """The values at these ranks, which follow the column's distribution if the ranks are uniform."""
@@ -53,7 +49,7 @@ class Spread:
         distance = np.maximum(np.maximum(self.quantiles[0] - values, values - self.quantiles[-1]), 0)
         for start, stop in self.gaps:
             distance = np.maximum(distance, np.minimum(values - start, stop - values))
-        return distance / self.width
+        return np.asarray(distance / self.width)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +92,7 @@ class Support:
 
 
 def _cell(ranks: Floats) -> np.ndarray:
-    return np.minimum((ranks * _CELLS).astype(int), _CELLS - 1)
+    return np.asarray(np.minimum((ranks * _CELLS).astype(int), _CELLS - 1))
 
 
 def describe_support(x: Floats, encoding: Encoding, variables: Variables, matter: set[int]) -> Support:
@@ -121,7 +117,8 @@ def describe_support(x: Floats, encoding: Encoding, variables: Variables, matter
     copies = {column for column in ranks if (np.abs(correlations[column, sorted(matter)]) > 0.999).any()}
     columns = sorted((matter | copies) & ranks.keys(), key=lambda j: -np.sum(correlations[j] ** 2))[:_PAIRED]
     cells = {column: _cell(ranks[column]) for column in columns}
-    pairs = (_pair(first, second, cells) for first, second in combinations(sorted(columns), 2))
+    surprise = 5 + np.log(max(len(columns) * (len(columns) - 1) / 2, 1))  # chance then marks under 1% of new rows
+    pairs = (_pair(first, second, cells, surprise) for first, second in combinations(sorted(columns), 2))
     return Support(tuple(spreads), tuple(pair for pair in pairs if pair.distances.any()), correlations)
 
 
@@ -133,9 +130,7 @@ def _numeric_spread(marginal: Marginal) -> Spread:
     steps, gaps = np.diff(values), []
     for place in np.flatnonzero(steps > 0.04 * width) if len(steps) > 2 else ():
         # A gap is a step far longer than those on its sparser side. Chance gives about log n times their mean.
-        sides = [
-            side for side in (steps[max(place - 6, 0) : place], steps[place + 1 : place + 7]) if len(side)
-        ]
+        sides = [side for side in (steps[max(place - 6, 0) : place], steps[place + 1 : place + 7]) if len(side)]
         reach = (2 + np.log(len(steps)) / 2) * max(
             float(np.sort(side)[: max(len(side) - 1, 1)].mean()) for side in sides
         )
@@ -148,20 +143,21 @@ def _numeric_spread(marginal: Marginal) -> Spread:
     )
 
 
-def _pair(first: int, second: int, cells: dict[int, np.ndarray]) -> Pair:
+def _pair(first: int, second: int, cells: dict[int, np.ndarray], surprise: float) -> Pair:
     """A cell is outside if it is farther from the data than it could be by chance with independent inputs."""
     counts = np.bincount(cells[first] * _CELLS + cells[second], minlength=_CELLS**2).reshape(_CELLS, _CELLS)
     distances = np.zeros((_CELLS, _CELLS))
     if counts.all():
         return Pair(first, second, distances.astype(np.float32))
-    steps = (np.arange(_CELLS)[:, None] - np.arange(_CELLS)) ** 2.0
-    along = (np.where(counts > 0, 0, np.inf)[:, None, :] + steps).min(axis=2)
-    nearest = np.sqrt((along[None] + steps[:, :, None]).min(axis=1))
-    # The rows that independence would put in the empty square around each cell.
-    index, half = np.arange(_CELLS), np.maximum(np.ceil(nearest / 1.25) - 1, 0).astype(int)
+    index = np.arange(_CELLS)
+    steps = np.abs(index[:, None] - index)
+    along = np.where(counts[:, None, :] > 0, steps, _CELLS).min(axis=2)
+    nearest = np.maximum(along[None], steps[:, :, None]).min(axis=1)
+    # The rows that independence would put in the largest empty square around each cell.
+    half = np.maximum(nearest - 1, 0)
     expected = np.full(counts.shape, 1 / counts.sum())
     for margin, place in ((counts.sum(axis=1), index[:, None]), (counts.sum(axis=0), index[None])):
         sums = np.append(0, np.cumsum(margin))
         expected *= sums[np.minimum(place + half + 1, _CELLS)] - sums[np.maximum(place - half, 0)]
-    distances = np.where((expected > 7) & (nearest > 1.5), (nearest - 1) / _CELLS, 0)
+    distances = np.where((expected > surprise) & (nearest > 1), half / _CELLS, 0)
     return Pair(first, second, distances.astype(np.float32))

@@ -23,18 +23,14 @@ def validate(estimate: Estimate, left_out: Floats, weights: Floats, time: int | 
         scheme = "a sample of the rows"
     elif group is not None:
         scheme = "folds of whole groups"
-        left_out = _fold_residuals(
-            solution, reader, np.unique(rows.x[group.column], return_inverse=True)[1] % _FOLDS
-        )
+        left_out = _fold_residuals(solution, reader, np.unique(rows.x[group.column], return_inverse=True)[1] % _FOLDS)
     elif time is not None and len(rows) >= 2 * _FOLDS:
         scheme = "blocks of time"
         ranks = np.searchsorted(np.sort(rows.x[time]), rows.x[time])
         left_out = _fold_residuals(solution, reader, ranks * _FOLDS // len(rows))
     error = float(np.average(left_out**2, weights=weights))
     variance = float(np.average((rows.y - np.average(rows.y, weights=weights)) ** 2, weights=weights))
-    return Quality(
-        scheme, reader.response.scale * error**0.5, 1 - error / variance if variance > 1e-300 else 0.0
-    )
+    return Quality(scheme, reader.response.scale * error**0.5, 1 - error / variance if variance > 1e-300 else 0.0)
 
 
 def _fold_residuals(solution: Solution, reader: Reader, folds: Integers) -> Floats:

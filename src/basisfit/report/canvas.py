@@ -75,9 +75,7 @@ def dots(ax: Axes, x: Floats, y: Floats, label: str | None = None) -> None:
     elif len(x):
         size, opacity = np.clip(200 / len(x) ** 0.5, 4, 16), np.clip(9 / len(x) ** 0.5, 0.3, 0.6)
         x, y = x[:_MOST_DOTS], y[:_MOST_DOTS]
-        ax.scatter(
-            x, y, s=size, color=GREY, alpha=opacity, linewidths=0, rasterized=len(x) > 400, label=label
-        )
+        ax.scatter(x, y, s=size, color=GREY, alpha=opacity, linewidths=0, rasterized=len(x) > 400, label=label)
 
 
 def shade(ax: Axes, x: Floats, ends: tuple[Floats, Floats], opacity: float, label: str | None = None) -> None:
@@ -86,6 +84,4 @@ def shade(ax: Axes, x: Floats, ends: tuple[Floats, Floats], opacity: float, labe
 
 def legend(ax: Axes) -> None:
     """Above the plot, where it hides no data."""
-    ax.legend(
-        loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, fontsize="small", borderaxespad=0.2
-    )
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, fontsize="small", borderaxespad=0.2)

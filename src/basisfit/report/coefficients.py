@@ -31,9 +31,7 @@ def coefficients(fit: Fit) -> Iterator[dict[str, Any]]:
             errors = root if root.ndim == 1 else np.linalg.norm(root, axis=1)
             terms = block.space.terms
             order = np.lexsort((*terms.T[::-1], *(terms.T[::-1] == 0), np.count_nonzero(terms, axis=1)))
-            for term, value, error in zip(
-                terms[order], block.coefficients[order], errors[order], strict=True
-            ):
+            for term, value, error in zip(terms[order], block.coefficients[order], errors[order], strict=True):
                 factors = [along[index] for along, index in zip(functions, term, strict=True)]
                 unit = model.scale * math.prod(size for _, size in factors)
                 yield {

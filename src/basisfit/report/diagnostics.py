@@ -37,7 +37,7 @@ def checks(view: View, ax: Any) -> None:
 def noise_inputs(view: View) -> list[int]:
     """The numbers and dates along which the noise level changes."""
     shape = view.model.noise.shape
-    return [j for j in view.numeric if shape is not None and shape.space.involves(len(view.x))[:, j].any()]
+    return [j for j in view.numeric if shape is not None and shape.block.space.involves(len(view.x))[:, j].any()]
 
 
 def _noise_along(view: View, column: int) -> tuple[Floats, Floats]:
@@ -45,9 +45,9 @@ def _noise_along(view: View, column: int) -> tuple[Floats, Floats]:
     if len(view.inputs) == 1:
         return view.grid(column), view.model.noise(view.through({column: view.grid(column)}))
     x = view.x if len(view.y) >= 100 else view.background
-    slices = np.unique(
-        np.searchsorted(np.quantile(x[column], np.arange(1, 10) / 10), x[column]), return_inverse=True
-    )[1]
+    slices = np.unique(np.searchsorted(np.quantile(x[column], np.arange(1, 10) / 10), x[column]), return_inverse=True)[
+        1
+    ]
     counts = np.bincount(slices)
     return np.bincount(slices, x[column]) / counts, np.bincount(slices, view.model.noise(x)) / counts
 
@@ -58,9 +58,7 @@ def noise(view: View, ax: Any) -> None:
         column = chosen[place]
         grid, levels = _noise_along(view, column)
         style = "-" if len(view.inputs) == 1 else "o-"
-        axes.plot(
-            placed(view.inputs[column], grid), view.model.scale * levels, style, color=BLUE, markersize=4
-        )
+        axes.plot(placed(view.inputs[column], grid), view.model.scale * levels, style, color=BLUE, markersize=4)
         axes.update_datalim([(0, 0)], updatex=False)
         name_axis(axes.xaxis, view.inputs[column], 5 if chosen[1:] else 8)
         axes.set_ylabel("" if place else "standard deviation")

@@ -49,12 +49,13 @@ def _literal(value: Any) -> str:
 
 def _block(block: Block) -> tuple[list[Any], list[Any]]:
     """Axes, and for each term its coefficient and the (axis, function) of each factor."""
-    space, coefficients = block.space.folded(block.coefficients)
+    sums, space, coefficients = block.space.folded(block.coefficients)
     terms = [
         (float(value), [(a, index - 1) for a, index in enumerate(term) if index])
         for value, term in zip(coefficients, space.terms.tolist(), strict=True)
     ]
-    return [_axis(axis) for axis in space.axes], terms
+    terms += [(1.0, [(len(space.axes) + a, 0)]) for a in range(len(sums))]
+    return [_axis(axis) for axis in (*space.axes, *sums)], terms
 
 
 def _axis(axis: Axis) -> tuple[Any, ...]:

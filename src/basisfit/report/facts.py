@@ -10,11 +10,10 @@ from basisfit.model.components import cycle_blocks
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
 from basisfit.model.population import Population
-from basisfit.model.sensitivity import explained_alone, group_names, shares
+from basisfit.model.sensitivity import group_names, shares
 from basisfit.report.wording import value_of
 
 Facts = dict[str, Any]
-_DETERMINES = 0.9
 
 
 def facts_of(fit: Fit, quick: bool = True) -> Facts:
@@ -54,20 +53,6 @@ def _input(column: Input) -> Facts:
     return facts | {"range": [value_of(column, end) for end in ends] if column.kind == "date" else ends}
 
 
-def _determining(model: Model, population: Population) -> list[str]:
-    """Inputs that nearly give y away. One with few values is rarely an output, so it has to do so fully."""
-    encoding = population.fit.encoding
-    if len(encoding.inputs) == 1 or not model.quality.r_squared > _DETERMINES:
-        return []
-    x = population.sample()
-    alone = explained_alone(encoding, x, model(x)) * model.quality.r_squared
-    return [
-        column.name
-        for column, values, share in zip(encoding.inputs, x, alone, strict=False)
-        if share > (_DETERMINES if len(np.unique(values)) > len(values) / 2 else 0.98)
-    ]
-
-
 def _output(model: Model, population: Population, quick: bool) -> Facts:
     noise, inputs = model.noise, population.fit.encoding.inputs
     found, errors = shares(model, population, quick)
@@ -94,14 +79,12 @@ def _output(model: Model, population: Population, quick: bool) -> Facts:
         "noise_gaussian": noise.quantiles is None,
         "serial_correlation": noise.serial and noise.serial.correlation,
         "group_noise_level": model.scale * noise.group_level,
-        "cycles": [
-            {"input": inputs[column].name, "period": period} for column, period in cycle_blocks(model)
-        ],
+        "cycles": [{"input": inputs[column].name, "period": period} for column, period in cycle_blocks(model)],
         "effective_dimension": model.dimension,
         "limit": model.limit,
         "contributions": contributions,
         "interactions": sorted(interactions, key=lambda pair: -pair["share"]),
-        "determined_by": _determining(model, population),
+        "determined_by": list(model.determined_by),
         "selection": model.selection and asdict(model.selection),
         "notes": model.notes,
     }

@@ -57,9 +57,7 @@ def _contents(view: View, output: Facts) -> Iterator[tuple[str, Plot, str]]:
         )
         caption += " Dots add each row's residual." * view.observed
         if idle := [view.inputs[j].name for j in range(count) if j not in view.ranking[: plots.MOST_EFFECTS]]:
-            caption += (
-                f" Not drawn, for having {'less' if view.ranking[plots.MOST_EFFECTS :] else 'no'} effect: "
-            )
+            caption += f" Not drawn, for having {'less' if view.ranking[plots.MOST_EFFECTS :] else 'no'} effect: "
             caption += f"{listed(idle)}."
         yield "The effect of each input", plots.effects, caption
     if count > 2 and (pair := _interacting(view, output)):
@@ -72,9 +70,7 @@ def _contents(view: View, output: Facts) -> Iterator[tuple[str, Plot, str]]:
             caption + " Dots add the residuals." * view.observed + held,
         )
     elif count == 1 and view.numeric:
-        caption = (
-            f"The derivative of {model.name}. Where the 95% band excludes zero, the rise or fall is clear."
-        )
+        caption = f"The derivative of {model.name}. Where the 95% band excludes zero, the rise or fall is clear."
         yield "The slope", plots.derivative, caption
     if diagnostics.noise_inputs(view):
         yield (
@@ -84,14 +80,10 @@ def _contents(view: View, output: Facts) -> Iterator[tuple[str, Plot, str]]:
             + (", averaged over tenths of the data." if count > 1 else "."),
         )
     if view.observed:
-        caption = (
-            "A pattern on the left is structure that the fit missed. The curve on the right is a Gaussian."
-        )
+        caption = "A pattern on the left is structure that the fit missed. The curve on the right is a Gaussian."
         yield "Residuals", diagnostics.checks, caption
     if model.selection is not None:
-        caption = (
-            "The penalised error of each model in the winning family. The lowest stable one is selected."
-        )
+        caption = "The penalised error of each model in the winning family. The lowest stable one is selected."
         yield "Model selection", diagnostics.selection, caption
 
 

@@ -68,9 +68,7 @@ def _estimate(
         return name_axis(ax.xaxis, described, ticks)
     labels, room = described.shown(grid).tolist(), 8 * ticks // len(grid)
     crowded = room < 10 and max(map(len, labels)) > room
-    labels = [
-        literal(label, 16) if crowded else textwrap.fill(literal(label, 4 * room), room) for label in labels
-    ]
+    labels = [literal(label, 16) if crowded else textwrap.fill(literal(label, 4 * room), room) for label in labels]
     slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     ax.set_xticks(places, labels, fontsize="small", **slant)
     some = f" ({len(grid)} commonest of {described.level_count:,})" * (len(grid) < described.level_count)
@@ -122,18 +120,14 @@ def surface(view: View, ax: Any, features: Sequence[int | str] | None = None) ->
     """The fit over two inputs with the others held, blank where the data do not support that pair."""
     pair = sorted(view.numeric[:2]) if features is None else [view.fit.encoding.index(f) for f in features]
     if len(pair) != 2 or len(set(pair) & set(view.numeric)) != 2:
-        raise BasisfitError(
-            "a surface needs two inputs that are numbers or dates, and vary: use plot_effects"
-        )
+        raise BasisfitError("a surface needs two inputs that are numbers or dates, and vary: use plot_effects")
     [axes], support = panels(ax, height=5.6), view.fit.support
     grids = np.meshgrid(*(view.grid(column, 160) for column in pair))
     x = view.through({column: grid.ravel() for column, grid in zip(pair, grids, strict=True)})
     own = replace(support, pairs=tuple(p for p in support.pairs if {p.first, p.second} == set(pair)))
     distance = own.distance(x)  # a held median may itself lie in a gap, which says nothing of this pair
     blank = distance > distance.min()
-    if (
-        len(view.inputs) == 2
-    ):  # the support is coarse on few rows, but the error shows where the fit is a guess
+    if len(view.inputs) == 2:  # the support is coarse on few rows, but the error shows where the fit is a guess
         errors = Ensemble(view.model, len(x), 40).part()(x).std(axis=0)
         sure = errors <= max(0.65, 1.5 * np.median(errors[~blank]))
         blank |= ~binary_fill_holes(sure.reshape(grids[0].shape)).ravel()
@@ -170,9 +164,7 @@ def components(view: View, ax: Any) -> list[Axes]:
     name_axis(all_axes[0].xaxis, described)
     for axes, ((column, period), blocks) in zip(all_axes[1:], cycles.items(), strict=True):
         described = view.inputs[column]
-        start = (
-            (described.low + described.high) / 2 // period * period
-        )  # a cycle may drift: take a middle turn
+        start = (described.low + described.high) / 2 // period * period  # a cycle may drift: take a middle turn
         turn = start + np.linspace(0, period, 300)
         values = model.scale * total(blocks, view.through({column: turn}))
         folded = start + view.present(column) % period

@@ -57,9 +57,7 @@ class Summary:
     def data_lines(self, most: int = 12) -> Iterator[Line]:
         """`most` bounds each list of columns."""
         facts = self.facts
-        dropped = f" of {facts['rows_read']:,}; {facts['rows_dropped']:,} dropped" * bool(
-            facts["rows_dropped"]
-        )
+        dropped = f" of {facts['rows_read']:,}; {facts['rows_dropped']:,} dropped" * bool(facts["rows_dropped"])
         yield "Rows", f"{facts['rows']:,} used{dropped}"
         for kind, heading in _KINDS.items():
             if columns := [_described(column) for column in facts["inputs"] if column["kind"] == kind]:
@@ -104,8 +102,7 @@ class Summary:
         kept += len(entries) == kept + 1
         lines = [
             Contribution(
-                listed(entry["inputs"], most)
-                + " (dependent, so taken together)" * (len(entry["inputs"]) > 1),
+                listed(entry["inputs"], most) + " (dependent, so taken together)" * (len(entry["inputs"]) > 1),
                 *map(entry.get, ("first_order", "total", "first_order_error", "total_error")),
             )
             for entry in entries[:kept]
@@ -163,6 +160,4 @@ def _table(contributions: list[Contribution]) -> Iterator[str]:
         yield f"\n  alone  total  {'share of the fitted variance':>29}"
     for label, first, total, *_ in contributions:
         figures = f"  {percent(first):>5}  {'' if total is None else percent(total):>5}   "
-        yield textwrap.fill(
-            printable(label), _WIDTH, initial_indent=figures, subsequent_indent=" " * len(figures)
-        )
+        yield textwrap.fill(printable(label), _WIDTH, initial_indent=figures, subsequent_indent=" " * len(figures))

@@ -41,9 +41,7 @@ class View:
             return cls(fit, model, np.empty((len(fit.encoding.sources), 0)), np.empty(0))
         y = None if y is None else _response(fit, model, y)
         if y is not None and len(y) != len(table):
-            raise BasisfitError(
-                f"X has {len(table):,} rows and y has {len(y):,}: give one value for each row"
-            )
+            raise BasisfitError(f"X has {len(table):,} rows and y has {len(y):,}: give one value for each row")
         most = min(_MOST_ROWS, 50 * _MOST_ROWS // len(table.columns))
         rows = np.sort(np.random.default_rng(0).choice(len(table), min(len(table), most), replace=False))
         batch = Batch({name: take(column, rows) for name, column in table.columns.items()})
@@ -89,9 +87,7 @@ class View:
     def numeric(self) -> list[int]:
         """The numbers and dates that vary, the most important first."""
         ordered = dict.fromkeys([*self.ranking, *range(len(self.inputs))])
-        return [
-            j for j in ordered if self.inputs[j].kind != "label" and self.inputs[j].low < self.inputs[j].high
-        ]
+        return [j for j in ordered if self.inputs[j].kind != "label" and self.inputs[j].low < self.inputs[j].high]
 
     def columns(self, column: int) -> list[int]:
         """An input's encoded column, and its gap flag if it has one."""

@@ -65,32 +65,24 @@ class Choice:
         return float(values.min()), int(values.argmin())
 
 
-def choose(
-    fits: Sequence[NestedFits], options: Projection, variance: float, scale: float, floor: float
-) -> Choice:
+def choose(fits: Sequence[NestedFits], options: Projection, variance: float, scale: float, floor: float) -> Choice:
     """y has been divided by `scale`, and then has this `variance`. Noise below `floor` is rounding."""
     given = options.noise_variance
-    noise = (
-        _estimated_noise(fits, given == "slope", floor)
-        if given is None or given == "slope"
-        else given / scale**2
-    )
+    noise = _estimated_noise(fits, given == "slope", floor) if given is None or given == "slope" else given / scale**2
     criteria = [chain.residuals + options.penalty * max(noise, floor) * chain.ranks for chain in fits]
     admitted = [chain.admitted(options, noise / max(variance, 1e-300)) for chain in fits]
     eligible = [
-        np.where(ok | (options.dimensions is not None), c, np.inf)
-        for c, ok in zip(criteria, admitted, strict=True)
+        np.where(ok | (options.dimensions is not None), c, np.inf) for c, ok in zip(criteria, admitted, strict=True)
     ]
     lowest = np.array([values.min() for values in eligible])
     if lowest.min() == np.inf:
         needed = min(chain.needed_beta(0, options) for chain in fits)
         remedy = (
-            f"raise beta to at least {needed * (1 + 1e-5):.6g}"
-            if needed < np.inf
-            else "move the basis onto the data"
+            f"raise beta to at least {needed * (1 + 1e-5):.6g}" if needed < np.inf else "move the basis onto the data"
         )
         raise BasisfitError(
-            f"no model passes the {options.stability} stability test at beta={options.threshold:g}: {remedy}, or add a trend"
+            f"no model passes the {options.stability} stability test at beta={options.threshold:g}: "
+            f"{remedy}, or add a trend"
         )
     # Chains that share a model agree only to rounding, so the first of them is taken.
     chain = int(np.argmax(lowest <= lowest.min() + 1e-6 * max(noise, floor)))

@@ -72,9 +72,7 @@ class Collection:
         if not self.tensor or not all(axis.basis.orthonormal for axis in self.axes):
             return np.full(len(self.levels), np.nan)
         steps = [np.diff(axis.basis.sup_norms(axis.size), prepend=0) for axis in self.axes]
-        return np.asarray(
-            np.prod([step[level] for step, level in zip(steps, self.levels.T, strict=True)], axis=0)
-        )
+        return np.asarray(np.prod([step[level] for step, level in zip(steps, self.levels.T, strict=True)], axis=0))
 
 
 def collections(
@@ -87,9 +85,7 @@ def collections(
         return Collection(family, axes, levels, tensor, chains, lines, options.trend is not None)
 
     inputs = len(family.columns)
-    start = (
-        [0] if (options.trend is not None or lines) and options.dimensions is None else []
-    )  # the trend alone
+    start = [0] if (options.trend is not None or lines) and options.dimensions is None else []  # the trend alone
     if not inputs:
         none = np.zeros((0, 0), int)
         yield Collection(family, (), none, False, [Chain("box", np.arange(0), np.array([0]))], lines, True)
@@ -102,9 +98,7 @@ def collections(
                 yield Collection(family, made, levels, True, [whole], lines, options.trend is not None)
         if inputs > 2 and options.box is None:
             for size in _steps(budget // inputs):
-                levels = np.concatenate(
-                    [np.outer(np.arange(size) + 1, row) for row in np.eye(inputs, dtype=int)]
-                )
+                levels = np.concatenate([np.outer(np.arange(size) + 1, row) for row in np.eye(inputs, dtype=int)])
                 whole = Chain("additive", np.arange(len(levels)), np.array([*start, len(levels)]))
                 axes = family.axes([size + 1 if make(1).basis.nested else size for make in family.makers])
                 yield Collection(family, axes, levels, False, [whole], lines, options.trend is not None)
@@ -114,7 +108,10 @@ def collections(
     else:
         boxes_only = options.trend is None and inputs <= 3
         shapes = [shape for shape in list(SPARSE)[: 3 if inputs == 2 else 4] if only in (shape, None, "box")]
-        sets = [index_sets.cheapest(SPARSE[shape], np.array(family.sizes) - 1, budget) for shape in shapes]
+        sets = [
+            index_sets.cheapest(SPARSE[shape], tuple(min(size - 1, budget) for size in family.sizes), budget)
+            for shape in shapes
+        ]
         levels = index_sets.without(np.concatenate([members for members, _ in sets]), sets[0][0][:0])
         places = {bytes(level): place for place, level in enumerate(levels)}
         chains = [
@@ -134,7 +131,8 @@ def _box_chains(levels: Integers, start: list[int]) -> list[Chain]:
     """Every box inside a closed set of levels: a chain along the longest axis for each size of the others."""
     along = int(levels.max(axis=0).argmax())
     order = np.argsort(levels[:, along], kind="stable")
-    ordered, chains = levels[order], []
+    ordered = levels[order]
+    chains: list[Chain] = []
     others = np.delete(ordered, along, axis=1)
     for corner in others[ordered[:, along] == 0]:
         length = np.count_nonzero((others == corner).all(axis=1))
@@ -157,9 +155,7 @@ def _ladder(family: Family, options: Projection, budget: int) -> Iterator[Sequen
     if len(family.sizes) == 1:
         return ([size] for size in steps if size <= family.sizes[0])
     boxes = (
-        itertools.product(steps[::2], repeat=2)
-        if len(family.sizes) == 2
-        else ([s] * len(family.sizes) for s in steps)
+        itertools.product(steps[::2], repeat=2) if len(family.sizes) == 2 else ([s] * len(family.sizes) for s in steps)
     )
     return (
         sizes

@@ -15,7 +15,6 @@ from basisfit.spaces.coordinate import Bend, Coordinate
 from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.smooth_axes import wave_axis
 from basisfit.spaces.space import Axis
-from basisfit.tuning import T
 
 
 @dataclass(frozen=True)
@@ -34,11 +33,7 @@ class Family:
 
 def spans_constant(axis: Axis) -> bool:
     """Whether the first function is a constant."""
-    first = (
-        axis.basis.evaluate(np.linspace(*axis.basis.extent(1), 5), 1, 0)
-        if axis.basis.nested
-        else np.arange(2)
-    )
+    first = axis.basis.evaluate(np.linspace(*axis.basis.extent(1), 5), 1, 0) if axis.basis.nested else np.arange(2)
     return bool(np.ptp(first) < 1e-12)
 
 
@@ -61,9 +56,7 @@ def _given_axis(basis: Basis, column: int, size: int) -> Axis:
     """A basis on a half-line keeps its end value below the end, where it is not defined."""
     (start, stop), (loc, scale) = basis.window, basis.placement
     if math.isfinite(start) and not math.isfinite(stop):
-        return Axis(
-            Coordinate((column,), bends=(Bend(loc + start * scale, 1e300, 1e-300, 1.0),)), basis, size
-        )
+        return Axis(Coordinate((column,), bends=(Bend(loc + start * scale, 1e300, 1e-300, 1.0),)), basis, size)
     return Axis(Coordinate((column,)), basis, size)
 
 
@@ -81,8 +74,8 @@ def placed_axis(basis: Basis, column: int, variables: Variables, size: int) -> A
 def _tight(marginal: Marginal) -> Coordinate:
     """A truncated series swings soon after the data end, so it is held sooner than a shrunken one."""
     clamp, *squeeze = marginal.squeezed.bends
-    tight = replace(clamp, below=T("tight", 0.2) * clamp.below, above=T("tight", 0.2) * clamp.above)
-    squeeze = [replace(bend, below=bend.below / T('sq',5), above=bend.above / T('sq',5)) for bend in squeeze]
+    tight = replace(clamp, below=0.2 * clamp.below, above=0.2 * clamp.above)
+    squeeze = [replace(bend, below=bend.below / 5, above=bend.above / 5) for bend in squeeze]
     return replace(marginal.linear, bends=(tight, *squeeze))
 
 
@@ -121,12 +114,15 @@ def families(variables: Variables, options: Projection) -> Iterator[Family]:
     free = len(given) < len(columns)
     # Hermite functions decay, so with many inputs their products vanish nearly everywhere.
     kinds: list[Basis] = [Legendre(), Cosine(), Hermite()][: 1 if not free else 3 if len(columns) <= 3 else 2]
-    uneven = free and not options.gram_power and any(marginal.uneven for marginal in marginals)
+    compressed = free and not options.gram_power and any(marginal.compressed for marginal in marginals)
     # Across wide gaps and heavy tails, only these stay both flexible and stable.
-    for ranked in () if not uneven else (0.3, 0.9) if len(columns) == 1 else (0.7,):
-        makers = (given[c][0] if c in given else partial(wave_axis, m, ranked=ranked) for c, m in zip(columns, marginals, strict=True))
-        yield Family("waves", columns, tuple(makers), sizes, nested)
-    for kind in kinds[:1] if uneven and len(columns) > 1 else kinds:
+    for ranked in () if not compressed else (0.3, 0.9) if len(columns) == 1 else (0.7,):
+        waves = (
+            given[c][0] if c in given else partial(wave_axis, m, ranked=ranked)
+            for c, m in zip(columns, marginals, strict=True)
+        )
+        yield Family("waves", columns, tuple(waves), sizes, nested)
+    for kind in kinds[:1] if compressed and len(columns) > 1 else kinds:
         choices = [given.get(c) or _automatic(kind, marginal) for c, marginal in zip(columns, marginals, strict=True)]
         count = 1 if free and len(columns) > 1 else max(map(len, choices), default=1)
         for index in range(count):
@@ -134,10 +130,8 @@ def families(variables: Variables, options: Projection) -> Iterator[Family]:
             name = " × ".join(dict.fromkeys(make(1).basis.name for make in makers)) or "trend"
             yield Family(name, columns, makers, sizes, nested)
     if free and len(columns) == 1 and not pinned and not options.gram_power:
-        for ranked in T("spl", (0.3, 0.8)):
-            yield Family(
-                "natural spline", columns, (partial(_spline_axis, marginals[0], ranked),), sizes, nested=False
-            )
+        for ranked in (0.3, 0.8):
+            yield Family("natural spline", columns, (partial(_spline_axis, marginals[0], ranked),), sizes, nested=False)
 
 
 def trend_axes(variables: Variables, options: Projection, count: float) -> tuple[Axis, ...]:
@@ -147,6 +141,4 @@ def trend_axes(variables: Variables, options: Projection, count: float) -> tuple
         return ()
     marginals = [variables.marginals[column] for column in columns]
     lines = [m.linear if options.bases else replace(m.linear, bends=_tight(m).bends[:1]) for m in marginals]
-    return tuple(
-        Axis(line, Line(), 1) for line in [*lines, *(Coordinate((flag,)) for flag in variables.flags)]
-    )
+    return tuple(Axis(line, Line(), 1) for line in [*lines, *(Coordinate((flag,)) for flag in variables.flags)])

@@ -25,16 +25,14 @@ def greedy_collection(
 ) -> Job[tuple[Collection, Statistics]]:
     """Forward selection among the neighbours of the terms so far, while a term beats the best of pure noise."""
     categories = reader.variables.categories
-    contrasts = [
-        category_axis(c, reader.sample.x[c], levels, independent=True) for c, levels in categories.items()
-    ]
+    contrasts = [category_axis(c, reader.sample.x[c], levels, independent=True) for c, levels in categories.items()]
     sizes = np.minimum(family.sizes, _HIGHEST)
     axes, smooth = (*family.axes(sizes.tolist()), *contrasts), len(sizes)
     highest = np.array([*(sizes - 1), *map(len, contrasts)])
     unit = np.eye(len(axes), dtype=np.int16)
     chosen = unit[:0] if start is None else start
     mains = along_axes(np.where(np.arange(len(axes)) < smooth, np.clip(60 // smooth, 3, 12), 0))
-    for _ in range(12 if reader.complete or reader.moments else 2):
+    for _ in range(12 if reader.complete else 2):
         roots = np.concatenate([chosen, unit[:smooth]])
         fresh = [mains, neighbours(roots, highest, (1, 2) if reader.complete else (1,))]
         fresh += [
@@ -46,11 +44,9 @@ def greedy_collection(
         tried = tried[(tried <= highest).all(axis=1)]
         unused = ~chosen.any(axis=0)
         simplest = np.argsort(np.count_nonzero(tried, axis=1) + 0.6 * (tried > 0) @ unused, kind="stable")
-        levels = np.concatenate(
-            [chosen, tried[simplest[: max(_TRIED if reader.complete else 80, len(mains))]]]
-        )
+        levels = np.concatenate([chosen, tried[simplest[: max(_TRIED if reader.complete else 80, len(mains))]]])
         collection = Collection(family, axes, levels, False, [], lines, constant=True)
-        statistics = (yield from reader.statistics([collection.space], 1e-4))[0]
+        statistics = (yield from reader.statistics([collection.space]))[0]
         members = _forward(statistics, collection.trend_size)
         settled = not len(without(levels[members], chosen))
         chosen = levels[members]
@@ -80,4 +76,4 @@ def _forward(statistics: Statistics, trend: int) -> Integers:
             left -= factor[step] ** 2
             residual -= gains[term]
         order.append(term)
-    return np.array(order[trend:], dtype=int) - trend
+    return np.asarray(np.array(order[trend:], dtype=int) - trend)

@@ -25,7 +25,9 @@ def with_stable_margins(space: Space, inverse: Floats, reader: Reader, columns: 
     probes = np.repeat(x[:, ends, None], len(_SHARES), axis=3)
     for place, (column, marginal) in enumerate(zip(columns, marginals, strict=True)):
         clamp, steps = marginal.clamp, np.arctanh(_SHARES)
-        probes[column, place] = marginal.unscaled(np.array([clamp.low - clamp.below * steps, clamp.high + clamp.above * steps]))
+        probes[column, place] = marginal.unscaled(
+            np.array([clamp.low - clamp.below * steps, clamp.high + clamp.above * steps])
+        )
     design = _clamped(space, clamps).design(probes.reshape(len(x), -1))[: len(inverse)]
     variances = np.sum((inverse @ design) ** 2, axis=0).reshape(probes.shape[1:])
     stable = np.cumprod(variances <= np.maximum(1.0, 2 * variances[..., :1]), axis=2).sum(axis=2)

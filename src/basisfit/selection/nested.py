@@ -10,15 +10,12 @@ from basisfit.accumulate.statistics import Statistics, orthonormalised
 from basisfit.arrays import Flags, Floats
 from basisfit.selection.collection import Chain, Collection
 from basisfit.selection.options import Projection
-from basisfit.tuning import T
 
 
 class NestedFits:
     """Arrays run over the chain's models."""
 
-    def __init__(
-        self, collection: Collection, chain: Chain, statistics: Statistics, probes: Floats | None
-    ) -> None:
+    def __init__(self, collection: Collection, chain: Chain, statistics: Statistics, probes: Floats | None) -> None:
         """`statistics` and `probes`, a design at points across the data, are of the collection's space."""
         self.collection, self.chain = collection, chain
         self.terms = collection.terms(chain)
@@ -48,9 +45,9 @@ class NestedFits:
         gained = np.append(0, np.cumsum(change**2))
         # Sums that start from `length` keep the digits that the whole chain's last terms would lose.
         shorter = residual.squares - gained[length] + beyond - beyond[length]
-        self.residuals = np.maximum(
-            np.where(np.arange(len(gained)) < length, shorter, residual.squares - gained), 0
-        )[self.lengths]
+        self.residuals = np.maximum(np.where(np.arange(len(gained)) < length, shorter, residual.squares - gained), 0)[
+            self.lengths
+        ]
 
     def coefficients(self, length: int) -> Floats:
         return self.scores[:length] @ self.inverse[:length, :length]
@@ -75,11 +72,7 @@ class NestedFits:
         if not options.gram_power:
             return float(self.christoffel[model])
         norm = max(self.inverse_norm(model) ** options.gram_power, 1.0)
-        return (
-            float(self.sup_norms[model] * norm * math.log(self.count) / self.count)
-            if norm < math.inf
-            else norm
-        )
+        return float(self.sup_norms[model] * norm * math.log(self.count) / self.count) if norm < math.inf else norm
 
     @cached_property
     def _boundaries(self) -> dict[float, int]:
@@ -90,11 +83,9 @@ class NestedFits:
         beta = options.threshold
         if not options.gram_power:
             # The test guards the variance σ²K/n, so it relaxes as the noise vanishes.
-            relaxed = beta * max(1.0, T("relax", 0.01) / max(noise_share, 1e-12))
+            relaxed = beta * max(1.0, 0.01 / max(noise_share, 1e-12))
             return np.asarray((self.christoffel <= relaxed) | (self.chain.ends == 0))
         if beta not in self._boundaries:
             models = range(len(self.lengths))
-            self._boundaries[beta] = bisect_left(
-                models, True, key=lambda m: self.needed_beta(m, options) > beta
-            )
+            self._boundaries[beta] = bisect_left(models, True, key=lambda m: self.needed_beta(m, options) > beta)
         return np.arange(len(self.lengths)) < self._boundaries[beta]

@@ -9,7 +9,6 @@ from typing import Literal
 from basisfit.bases import Basis
 from basisfit.errors import BasisfitError
 from basisfit.limits import MAX_TERMS
-from basisfit.tuning import T
 
 Trend = Literal["linear", "constant"] | None
 Stability = Literal["christoffel", "gram", "gram_squared"]
@@ -48,9 +47,7 @@ class Projection:
             if not all(isinstance(size, Integral) and size >= 1 for size in self.box):
                 raise BasisfitError(f"dimensions must be whole numbers from 1 up, not {self.box}")
             if (size := math.prod(map(int, self.box))) > MAX_TERMS:
-                raise BasisfitError(
-                    f"the box {self.box} has {size:,} terms, and the limit is {MAX_TERMS:,}: shrink it"
-                )
+                raise BasisfitError(f"the box {self.box} has {size:,} terms, and the limit is {MAX_TERMS:,}: shrink it")
         for basis in self.bases.values():
             if self.gram_power and not basis.orthonormal:
                 raise BasisfitError(
@@ -68,12 +65,12 @@ class Projection:
 
     @property
     def threshold(self) -> float:
-        return T("beta", DEFAULT_BETA[self.stability]) if self.beta is None else self.beta
+        return DEFAULT_BETA[self.stability] if self.beta is None else self.beta
 
     @property
     def penalty(self) -> float:
         """1 + θ."""
-        return 1 + (T("theta", DEFAULT_THETA) if self.theta is None else self.theta)
+        return 1 + (DEFAULT_THETA if self.theta is None else self.theta)
 
     @property
     def literal(self) -> bool:

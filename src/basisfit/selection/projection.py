@@ -1,20 +1,20 @@
 """The projection estimator: the selected least-squares fit, with its errors and the record of the search."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from basisfit.accumulate.passes import Job
 from basisfit.accumulate.reader import Reader
-from basisfit.accumulate.statistics import orthonormalised
+from basisfit.accumulate.statistics import Statistics, orthonormalised
 from basisfit.arrays import Floats
 from basisfit.errors import StabilityWarning
 from basisfit.model.model import Selection
 from basisfit.model.noise import Estimate, fit_shape, relative_noise, reweighed, standard_residuals
 from basisfit.model.solution import Solution
-from basisfit.selection.choice import Candidate, Choice
+from basisfit.selection.choice import Candidate, Choice, choose
 from basisfit.selection.margins import with_stable_margins
 from basisfit.selection.nested import NestedFits
 from basisfit.selection.options import Projection
@@ -30,7 +30,6 @@ class Search:
     inputs: int
     centre: float
     scale: float
-    mean_square: float  # of y
 
     def dimensions(self, fits: NestedFits, model: int) -> tuple[int, ...]:
         """The number of basis functions along each input."""
@@ -40,8 +39,16 @@ class Search:
         sizes[columns] = levels.max(axis=0, initial=-1)[: len(columns)] + 1
         return tuple(sizes.tolist())
 
+    def renewed(self, statistics: Statistics, options: Projection) -> "Search":
+        """A search of one fixed model, from the statistics of more rows."""
+        best = self.choice.best
+        fits = NestedFits(best.collection, best.chain, statistics, None)
+        return replace(self, choice=choose([fits], options, 1.0, self.scale, 1e-300))
+
     def _criteria(self, chain: int) -> Floats:
-        return self.choice.criteria[chain] * self.scale**2 / self.choice.best.count - self.mean_square
+        best = self.choice.best
+        shift = self.centre * (self.centre + 2 * self.scale * best.cross[0] / best.count) if self.centre else 0.0
+        return (self.choice.criteria[chain] - best.squares) * self.scale**2 / best.count - shift
 
     @cached_property
     def candidates(self) -> list[Candidate]:
@@ -68,9 +75,7 @@ class Search:
         choice, best = self.choice, self.choice.best
         family = best.collection.family
         chains = (
-            [choice.chain]
-            if family.nested
-            else [c for c, f in enumerate(choice.fits) if f.collection.family is family]
+            [choice.chain] if family.nested else [c for c, f in enumerate(choice.fits) if f.collection.family is family]
         )
         ranks = np.concatenate([choice.fits[chain].ranks for chain in chains])
         criteria = np.concatenate([self._criteria(chain) for chain in chains])
@@ -95,9 +100,7 @@ class Search:
         if collection.constant:
             fitted[0] += self.centre
         levels = collection.levels[best.chain.members[: length - trend]]
-        order = np.append(trend + np.lexsort(levels.T[::-1]) if len(levels) else [], np.arange(trend)).astype(
-            int
-        )
+        order = np.append(trend + np.lexsort(levels.T[::-1]) if len(levels) else [], np.arange(trend)).astype(int)
         gram = best.gram[:length, :length]
         inverse = orthonormalised(gram[order][:, order])
         if not inverse.diagonal()[length - trend :].all():
@@ -125,10 +128,7 @@ def project(reader: Reader, options: Projection) -> Job[tuple[Estimate, Search]]
         solution = yield from _solution(choice, reader, options, noise, reweighed(reader, shape, 2.0))
         reader = reweighed(reader, shape)
     response = reader.response
-    mean_square = best.squares / best.count * response.scale**2
-    if best.collection.constant:
-        mean_square += response.centre * (response.centre + 2 * response.scale * best.cross[0] / best.count)
-    search = Search(choice, max(reader.variables.sources) + 1, response.centre, response.scale, mean_square)
+    search = Search(choice, max(reader.variables.sources) + 1, response.centre, response.scale)
     return Estimate(solution, reader, shape), search
 
 
@@ -147,9 +147,7 @@ def _solution(choice: Choice, reader: Reader, options: Projection, noise: float,
     """
     best, length = choice.best, choice.length
     stable = best.lengths[choice.admitted[choice.chain]].max(initial=0)
-    wider = (
-        int(np.clip(1.25 * length + 2, length, max(stable, length))) if options.dimensions is None else length
-    )
+    wider = int(np.clip(1.25 * length + 2, length, max(stable, length))) if options.dimensions is None else length
     space, inverse = best.collection.space.subspace(best.terms[:wider]), best.inverse[:wider, :wider]
     free = [column for column in reader.variables.smooth if column not in options.bases]
     space = with_stable_margins(space, inverse[:length, :length], reader, free)
@@ -162,9 +160,6 @@ def _solution(choice: Choice, reader: Reader, options: Projection, noise: float,
         further = np.column_stack([errors[length:] * noise**0.5, best.scores[length:wider] / 2**0.5])
         doubt = (Block(space, np.zeros(wider), triangular_root(inverse.T[:, length:] @ further)),)
     limit = "fixed" if options.dimensions else "precision" if noise < 1e-20 else choice.limit
-    if (
-        limit == "noise"
-        and best.chain.ends[choice.model] >= 0.9 * max(f.chain.ends[-1] for f in choice.fits) > 20
-    ):
+    if limit == "noise" and best.chain.ends[choice.model] >= 0.9 * max(f.chain.ends[-1] for f in choice.fits) > 20:
         limit = "terms"
     return Solution((block,), noise, int(best.ranks[choice.model]), limit, doubt=doubt)

@@ -1,5 +1,6 @@
 """The search over families and sizes."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,6 @@ from basisfit.selection.greedy import GREEDY, greedy_collection
 from basisfit.selection.nested import NestedFits
 from basisfit.selection.options import Projection
 from basisfit.spaces.block import Block
-from basisfit.tuning import T
 
 _PILOT_ROWS = 6000
 _GRAM_FLOOR = 1e-14  # the share of Σy² that a Gram matrix cannot tell from zero
@@ -29,11 +29,9 @@ def select(reader: Reader, options: Projection) -> Job[Choice]:
     """The minimiser of the criterion over all the models searched."""
     tried = list(families(reader.variables, options))
     columns = tried[0].columns
-    if 0 < len(columns) <= 2 and not reader.variables.flags and not reader.complete and not reader.factors:
-        gridded = yield from reader.gridded(_grid(reader, columns))
-        choice = yield from _grow(gridded, options, tried, None)
-        if options.literal or choice.noise_variance > _floor(reader, 1e-7):  # else the grid's own error shows
-            return (yield from _refined(choice, reader, options))
+    gridded = 0 < len(columns) <= 2 and not (reader.complete or reader.factors or reader.variables.flags)
+    if gridded and (choice := (yield from _on_grid(reader, options, columns))):
+        return (yield from _refined(choice, reader, options))
     pilot = None
     if not reader.complete and options.box is None and not options.gram_power:
         # A pass costs the square of its terms, so the sample picks the family and the shape.
@@ -41,6 +39,24 @@ def select(reader: Reader, options: Projection) -> Job[Choice]:
         tried = [pilot.best.collection.family]
     choice = yield from _grow(reader, options, tried, pilot)
     return (yield from _refined(_towards_polynomials(choice, reader, options), reader, options))
+
+
+def _on_grid(reader: Reader, options: Projection, columns: tuple[int, ...]) -> Job[Choice | None]:
+    """The search from one pass of local moments, or None if the data ask for more than its cells resolve."""
+    most = 36 if len(columns) == 2 else 160 if reader.count < 3e5 else 320  # functions along one axis
+    reader = yield from reader.gridded(_grid(reader, columns, int(1.6 * most)))
+    moments, marginals = reader.moments, dict(reader.variables.marginals)
+    assert moments is not None
+    for side, column in enumerate(columns):
+        marginals[column] = marginals[column].counted(moments.grid.cells[side].edges, moments.masses(side))
+    tried = list(families(replace(reader.variables, marginals=marginals), options))
+    if options.literal:  # a space that the cells do not resolve then gets a pass of its own
+        return (yield from _grow(reader, options, tried, None))
+    tried = [replace(family, sizes=tuple(min(size, most) for size in family.sizes)) for family in tried]
+    choice = yield from _grow(reader, options, tried, None)
+    chain = choice.best.chain
+    outgrown = choice.best.collection.levels[chain.members[: chain.ends[choice.model]]].max(initial=0) > 0.85 * most
+    return None if outgrown or choice.noise_variance < _floor(reader, 1e-7) else choice
 
 
 def _towards_polynomials(choice: Choice, reader: Reader, options: Projection) -> Choice:
@@ -55,15 +71,14 @@ def _towards_polynomials(choice: Choice, reader: Reader, options: Projection) ->
     return replace(choice, chain=chain, model=model) if exact else choice
 
 
-def _grid(reader: Reader, columns: tuple[int, ...]) -> Grid:
-    count = 48 if len(columns) == 2 else 256 if reader.count < 3e5 else 1024
+def _grid(reader: Reader, columns: tuple[int, ...], count: int) -> Grid:
     cells = []
     for column in columns:
         marginal = reader.variables.marginals[column]
         low, high = marginal.position(marginal.distinct[[0, -1]], 0.2)
         edges = marginal.at((graded(low, high, count) + np.linspace(low, high, count + 1)) / 2, 0.2)
         edges = np.unique(marginal.unscaled(edges))
-        cells.append(Cells(edges if len(edges) > 1 else edges + [0, 1 + abs(edges[0])]))
+        cells.append(Cells(edges if len(edges) > 1 else np.append(edges, edges + 1 + abs(edges))))
     return Grid(columns, tuple(cells))
 
 
@@ -83,7 +98,7 @@ def _grow(reader: Reader, options: Projection, tried: list[Family], pilot: Choic
     most = int(min(count if options.gram_power else max(count / 2, 1), 1000 if inputs == 1 else 800))
     budget = min(most, int(np.clip(4 * count**0.3, 24, 64)) if inputs == 1 else max(100, 4 * inputs))
     budget = budget if pilot is None else min(most, 2 * pilot.length + 10)
-    tolerance = 1e-11 if options.literal or options.gram_power else 1e-4
+    tolerance = 1e-11 if options.literal or options.gram_power else 1e-2
     probes = None if options.gram_power else _probe_points(reader, tried[0].columns)
 
     def fitted(collection: Collection, statistics: Statistics) -> list[NestedFits]:
@@ -91,14 +106,8 @@ def _grow(reader: Reader, options: Projection, tried: list[Family], pilot: Choic
         return [NestedFits(collection, chain, statistics, design) for chain in collection.chains]
 
     greedy: list[NestedFits] = []
-    interacting = inputs + len(reader.variables.categories) > 1 and inputs > 0
-    if (
-        interacting
-        and options.trend
-        and options.box is None
-        and not options.gram_power
-        and only in (None, GREEDY)
-    ):
+    interacting = inputs + len(reader.variables.categories) > 1 and inputs > 0 and reader.moments is None
+    if interacting and options.trend and options.box is None and not options.gram_power and only in (None, GREEDY):
         start = None if pilot is None else pilot.best.collection.levels
         for family in (family for family in tried if family.nested):
             greedy += fitted(*(yield from greedy_collection(family, lines, reader, start)))
@@ -113,37 +122,33 @@ def _grow(reader: Reader, options: Projection, tried: list[Family], pilot: Choic
         owners = [i for i, chains in found.items() for _ in chains]
         fits = [*(chain for chains in found.values() for chain in chains), *greedy]
         choice = choose(fits, options, _variance(reader), reader.response.scale, _floor(reader, _GRAM_FLOOR))
-        growing = (
-            _promising(choice, owners, budget, reader, options)
-            if budget < most and options.box is None
-            else []
-        )
+        growing = _promising(choice, owners, budget, reader, options) if budget < most and options.box is None else []
         if not growing:
             return choice
         budget = min(2 * budget, most)
 
 
-def _promising(
-    choice: Choice, owners: list[int], budget: int, reader: Reader, options: Projection
-) -> list[int]:
+def _promising(choice: Choice, owners: list[int], budget: int, reader: Reader, options: Projection) -> list[int]:
     """The families in which larger models may still win."""
     bests: dict[int, tuple[float, int]] = {}
     for chain, owner in enumerate(owners):
         value, model = choice.lowest(chain)
         bests[owner] = min(bests.get(owner, (np.inf, 0)), (value, int(choice.fits[chain].chain.ends[model])))
     ranked = sorted(bests, key=lambda owner: bests[owner])
+    if not ranked:
+        return []
     if options.gram_power and options.literal:  # the talk's collection ends only where stability does
         reach = {
-            o
-            for c, o in enumerate(owners)
-            if choice.admitted[c][-1] and choice.fits[c].chain.ends[-1] >= budget / 8
+            o for c, o in enumerate(owners) if choice.admitted[c][-1] and choice.fits[c].chain.ends[-1] >= budget / 8
         }
         hopeful = options.penalty * choice.noise_variance * budget / 2 < bests[ranked[0]][0]
         return [owner for owner in ranked if owner in reach and hopeful]
     if choice.noise_variance > 1.25 * _local_noise(reader) and not options.literal:
         return ranked
     inside = 0.35 if choice.noise_variance < 1e-10 else 0.6
-    return [owner for owner in ranked[:3] if bests[owner][1] > inside * budget]
+    # Once the leader has settled, a family that is behind with more terms cannot catch up.
+    unsettled = [owner for owner in ranked[:3] if bests[owner][1] > inside * budget]
+    return unsettled if ranked[0] in unsettled or choice.noise_variance < 1e-10 else []
 
 
 def _local_noise(reader: Reader) -> float:
@@ -156,7 +161,7 @@ def _local_noise(reader: Reader) -> float:
     if len(order) < 100:
         return np.inf
     y, weights = rows.y[order], rows.weights[order]
-    return float(np.mean(np.diff(y) ** 2 / (1 / weights[1:] + 1 / weights[:-1]))) * (1 + 4 / len(y) ** 0.5)
+    return float(np.mean(np.diff(y) ** 2 / (1 / weights[1:] + 1 / weights[:-1]))) * (1 + 4 / math.sqrt(len(y)))
 
 
 def _probe_points(reader: Reader, columns: tuple[int, ...]) -> Floats:
@@ -165,7 +170,9 @@ def _probe_points(reader: Reader, columns: tuple[int, ...]) -> Floats:
     if len(x) == 1 and columns:
         marginal = reader.variables.marginals[columns[0]]
         low, high = marginal.position(marginal.distinct[[0, -1]], 0.2)
-        return np.append(marginal.unscaled(marginal.at(graded(low, high, 180), 0.2)), np.linspace(*marginal.ends, 20))[None]
+        return np.append(marginal.unscaled(marginal.at(graded(low, high, 180), 0.2)), np.linspace(*marginal.ends, 20))[
+            None
+        ]
     some, smooth = reader.sample.thinned(200).x, list(columns)
     outer = x[:, np.concatenate([x.argmin(axis=1), x.argmax(axis=1)])]
     between = some.copy()

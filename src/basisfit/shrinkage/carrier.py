@@ -6,7 +6,7 @@ from basisfit.accumulate.moments import Grid
 from basisfit.accumulate.passes import Job
 from basisfit.accumulate.reader import Reader
 from basisfit.accumulate.statistics import Statistics, spline_sums
-from basisfit.arrays import Flags, Floats, Integers
+from basisfit.arrays import Flags, Floats, Integers, packed
 from basisfit.bases import Spline
 from basisfit.bases.cells import Cells
 from basisfit.spaces.marginal import Marginal
@@ -19,27 +19,47 @@ def carrier(reader: Reader, column: int, budget: int) -> Job[tuple[Space, Statis
     """Start from about a hundred cells, and halve those in which a least-squares spline leaves a pattern."""
     marginal, count = reader.variables.marginals[column], reader.effective_count
     cells = min(budget, 3 * len(marginal.distinct), 64 if count < 150 else 84 if count < 1e6 else 128)
-    splits = 2 ** int(np.clip(np.log2(count / cells / 1.2), 0, 3 if count < 3e5 else 5))
+    splits = 2 ** int(np.clip(np.log2(count / cells / 1.2), 0, 3 if count < 3e5 else 5)) if budget > cells else 1
     edges = marginal.spline(cells * splits).knots
-    reader = yield from reader.gridded(Grid((column,), (Cells(np.unique(marginal.unscaled(edges))),)))
     chosen = np.union1d(np.arange(0, len(edges), splits), len(edges) - 1)
+    for remaining in (2, 1, 0):
+        if not reader.complete:
+            reader = yield from reader.gridded(Grid((column,), (Cells(np.unique(marginal.unscaled(edges))),)))
+        chosen, mass = _refined(chosen, edges, reader, marginal, budget)
+        # A jump uses up the finest cells around it, so those are cut again for a further pass.
+        finest = chosen[:-1][np.diff(chosen) == 1]
+        finest = finest[mass[finest] > 30 * reader.copies]
+        if not remaining or splits < 4 or not len(finest) or len(chosen) > budget / 2:
+            break
+        knots, edges = (
+            edges[chosen],
+            np.union1d(edges, np.linspace(edges[finest], edges[finest + 1], 17)[1:-1]),
+        )
+        chosen = np.searchsorted(edges, knots)
+    space = _space(marginal, edges[chosen])
+    return space, (yield from reader.statistics([space]))[0]
+
+
+def _refined(
+    chosen: Integers, edges: Floats, reader: Reader, marginal: Marginal, budget: int
+) -> tuple[Integers, Floats]:
+    """The edges that become knots, and the weight of rows in each fine cell."""
     x, weights, weighted, squares = reader.quadrature()
-    fine = np.searchsorted(edges[1:-1], marginal.clamped(x), side="right")
+    fine = Cells(edges).locate(marginal.clamped(x))[0]
+    mass = packed(np.bincount(fine, weights, len(edges) - 1))
     while len(chosen) < len(edges):
         space = _space(marginal, edges[chosen])
         gram, cross = spline_sums(space, x, weights, weighted) or (np.eye(0), np.empty(0))
         fitted = np.linalg.solve(gram + np.diag(1e-10 * gram.diagonal() + 1e-12), cross)
-        left = weighted - weights * space.axes[0].combined(fitted[None])(x)[0]
-        mass, sums = (np.bincount(fine, values, len(edges) - 1) for values in (weights, left))
-        unexplained = squares - fitted @ cross - np.sum(sums**2 / np.maximum(mass, 1e-9))
-        noise = max(unexplained / max(reader.count - np.count_nonzero(mass), 1), 1e-9) * reader.copies
+        sums = np.bincount(fine, weighted - weights * space.axes[0].combined(fitted[None])(x)[0], len(mass))
+        unexplained = float(squares - fitted @ cross - np.sum(sums**2 / np.maximum(mass, 1e-9)))
+        noise = max(unexplained / max(reader.count - int(np.count_nonzero(mass)), 1), 1e-9) * reader.copies
         halved = _patterned(chosen, mass, sums / noise**0.5)
         finer = np.union1d(chosen, (chosen[:-1] + chosen[1:])[halved] // 2)
         if len(finer) == len(chosen) or len(finer) > budget + 1:
             break
         chosen = finer
-    space = _space(marginal, edges[chosen])
-    return space, (yield from reader.statistics([space]))[0]
+    return chosen, mass
 
 
 def _space(marginal: Marginal, knots: Floats) -> Space:
@@ -55,9 +75,7 @@ def _patterned(chosen: Integers, mass: Floats, sums: Floats) -> Flags:
     failed = np.zeros(count, bool)
     for pieces in (4, 32):
         piece = cell * pieces + (within * pieces).astype(int)
-        weight, total = (
-            np.bincount(piece, values, count * pieces).reshape(count, -1) for values in (mass, sums)
-        )
+        weight, total = (np.bincount(piece, values, count * pieces).reshape(count, -1) for values in (mass, sums))
         squares, freedom = (
             np.sum(total**2 / np.maximum(weight, 1e-9), axis=1),
             np.count_nonzero(weight > 1e-9, axis=1),

@@ -27,9 +27,7 @@ def time_column(variables: Variables, count: int) -> int | None:
     if len(steps) < 19:
         return None
     multiples = steps / (steps.min() if count > len(marginal.ordered) else np.median(steps))
-    on_grid = (
-        np.abs(multiples - np.maximum(multiples.round(), 1)) < 0.12
-    )  # allows for months, and for rounding
+    on_grid = np.abs(multiples - np.maximum(multiples.round(), 1)) < 0.12  # allows for months, and for rounding
     spanned = multiples.sum() < 3 * count
     return variables.smooth[0] if on_grid.mean() > 0.9 and spanned else None
 
@@ -49,9 +47,7 @@ def likely_serial(rows: Rows, column: int, periods: list[float]) -> Serial | Non
         for period in periods
     ]
     fixed = np.concatenate([np.ones((1, len(t))), t[None], *seasons])
-    waves = (
-        np.cumprod(np.broadcast_to(np.exp(1j * np.pi * t), (len(k), len(t))), axis=0).real / k[:, None] ** 2
-    )
+    waves = np.cumprod(np.broadcast_to(np.exp(1j * np.pi * t), (len(k), len(t))), axis=0).real / k[:, None] ** 2
     design = np.concatenate([fixed, waves, rows.y[None]])
 
     def evidence(correlation: float) -> float:
@@ -66,9 +62,7 @@ def likely_serial(rows: Rows, column: int, periods: list[float]) -> Serial | Non
         residual = np.maximum(
             gram[-1, -1] - (scales / (1 + ratios)) @ (gram[-1, :-1] @ directions) ** 2, 1e-12 * len(t)
         )
-        logs = (
-            -np.log1p(ratios).sum(axis=1) - (len(t) - size) * np.log(residual) - np.linalg.slogdet(inner)[1]
-        )
+        logs = -np.log1p(ratios).sum(axis=1) - (len(t) - size) * np.log(residual) - np.linalg.slogdet(inner)[1]
         return float(logs.max()) / 2 + serial.log_jacobian(rows)
 
     found = {correlation: evidence(correlation) for correlation in _FIRST_TRIED}

@@ -12,9 +12,9 @@ import numpy as np
 from basisfit.accumulate.statistics import Statistics
 from basisfit.arrays import Floats, Integers
 from basisfit.shrinkage.curve_priors import Prior
-from basisfit.tuning import T
 
-
+TEMPERATURE = 1.15  # flattens the weights a little, since no prior is exactly right
+_MOST_FEATURES = 6
 _PICKS = 24  # evenly spaced draws that stand for a mixture in its covariance
 
 
@@ -70,6 +70,7 @@ class Spectrum:
         self.scales = np.exp(logs)
         ratios = self.scales[:, None] * self.spectrum[seen]
         self.kept = ratios / (1 + ratios)
+        # About eight scales are plausible beforehand; the rest of the grid is there for rare data.
         self.log_odds = prior.log_odds - np.log1p(ratios).sum(axis=1) / 2 - np.log(8)
         self.residual = np.maximum(rows.squares - self.kept @ self.target**2, rows.floor)
 
@@ -77,9 +78,7 @@ class Spectrum:
 class Scan:
     """A prior at some of its penalties, against every entry of a dictionary."""
 
-    def __init__(
-        self, rows: PseudoRows, prior: Spectrum, dictionary: Dictionary, penalties: Integers
-    ) -> None:
+    def __init__(self, rows: PseudoRows, prior: Spectrum, dictionary: Dictionary, penalties: Integers) -> None:
         self.rows, self.prior, self.dictionary, self.penalties = rows, prior, dictionary, penalties
         self.kept = prior.kept[penalties]
         self.overlap = prior.columns.T @ dictionary.columns
@@ -108,16 +107,12 @@ class Mixture:
             log_odds = log_odds - np.linalg.slogdet(inner)[1] / 2 + dictionary.log_odds[fixed].sum()
         self.precision, self.amplitude = precision, score / precision
         self.residual = np.maximum(residual[:, None] - score * self.amplitude, rows.floor)
-        logs = (
-            log_odds[:, None]
-            + dictionary.log_odds
-            - (np.log(precision) + rows.freedom * np.log(self.residual)) / 2
-        )
+        logs = log_odds[:, None] + dictionary.log_odds - (np.log(precision) + rows.freedom * np.log(self.residual)) / 2
         logs[:, fixed] = -np.inf
         top = logs.max()
-        weights = np.exp(np.maximum(logs - top, -60) / T("temper", 1.15))
+        weights = np.exp(np.maximum(logs - top, -60) / TEMPERATURE)
         self.weights = weights / weights.sum()
-        self.evidence = float(top + T("temper", 1.15) * np.log(weights.sum()))
+        self.evidence = float(top + TEMPERATURE * np.log(weights.sum()))
         self.by_entry = self.weights.sum(axis=0)
         self.best = int(self.by_entry.argmax())
 
@@ -131,22 +126,25 @@ class Mixture:
         if self.fixed:
             amplitudes[:, self.fixed] += by_penalty * self.alone - (self.traded @ amplitudes[..., None])[..., 0]
         smooth = np.sum(scan.kept * (by_penalty * scan.prior.target - amplitudes @ scan.overlap.T), axis=0)
-        return values @ amplitudes.sum(axis=0) + scan.prior.functions @ smooth
+        return np.asarray(values @ amplitudes.sum(axis=0) + scan.prior.functions @ smooth)
 
     def _net(self, penalties: Integers, entries: Integers) -> Floats:
         """Each entry less what the prior, at the matching penalty, would absorb of it."""
         scan = self.scan
         absorbed = scan.prior.functions @ (scan.kept[penalties].T * scan.overlap[:, entries])
-        return scan.dictionary.values[:, entries] - absorbed
+        return np.asarray(scan.dictionary.values[:, entries] - absorbed)
 
     def roots(self) -> tuple[Floats, Floats]:
-        """Two roots of the posterior covariance: as if the penalty and the entry were known, and from doubt about them."""
+        """Two roots of the covariance: as if the penalty and the entry were known, and from doubt about them."""
         scan, by_penalty = self.scan, self.weights.sum(axis=1)
         picks = np.searchsorted(np.cumsum(self.weights), (np.arange(_PICKS) + 0.5) / _PICKS)
         penalties, entries = np.unravel_index(picks, self.weights.shape)
         scales, spectrum = scan.prior.scales[scan.penalties, None], scan.prior.spectrum
         known = [scan.prior.spread * np.sqrt(by_penalty @ (scales / (1 + scales * spectrum)))]
-        net, means = self._net(penalties, entries), scan.prior.functions @ (scan.kept[penalties] * scan.prior.target).T
+        net, means = (
+            self._net(penalties, entries),
+            scan.prior.functions @ (scan.kept[penalties] * scan.prior.target).T,
+        )
         if self.fixed:
             count = len(self.fixed)
             fixed = self._net(np.repeat(penalties, count), np.tile(self.fixed, _PICKS)).reshape(-1, _PICKS, count)
@@ -168,22 +166,26 @@ class Candidate:
     views: list[Mixture]
 
 
-def with_features(scan: Scan, most: int) -> list[Candidate]:
-    """Add features while the evidence rises. Each in turn is freed, so that its place is averaged over."""
+def with_features(scan: Scan, before: float, rival: float) -> list[Candidate]:
+    """Add features to a prior whose evidence was `before`, while that rises fast enough to reach a `rival`.
+
+    Each feature in turn is freed again, so that it can move and its place is averaged over.
+    """
     candidates: list[Candidate] = []
     chosen: list[int] = []
-    while len(chosen) < most:
+    spread = 0.0  # a fixed feature stands for all its likely places, which its own view has summed over
+    for left in range(_MOST_FEATURES - 1, -1, -1):
         views = [Mixture(scan, chosen)]
-        chosen = [*chosen, views[0].best]
-        hopeless = candidates and views[0].evidence < candidates[-1].evidence - T("hope", 2.5)
-        for _ in range(0 if hopeless else len(chosen) - 1):
-            views.append(Mixture(scan, chosen[1:]))
-            chosen = [*chosen[1:], views[-1].best]
-        # A fixed feature stands for all its likely places, which its own view has summed over.
-        spreads = sum(-np.log(view.by_entry.max()) for view in views[:-1])
-        if hopeless:
-            spreads = sum(-np.log(view.by_entry.max()) for view in candidates[-1].views)
-        candidates.append(Candidate(views[-1].evidence + spreads, views))
-        if len(candidates) > 1 and (hopeless or candidates[-1].evidence < candidates[-2].evidence):
+        chosen, evidence = [*chosen, views[0].best], views[0].evidence + spread
+        hopeful = evidence > before - 2 and evidence + left * max(evidence - before, 0) / 2 > rival - 8
+        if hopeful:
+            for _ in range(len(chosen) - 1):
+                views.append(Mixture(scan, chosen[1:]))
+                chosen = [*chosen[1:], views[-1].best]
+            spreads = [-float(np.log(view.by_entry.max())) for view in views]
+            evidence, spread = views[-1].evidence + sum(spreads[:-1]), sum(spreads)
+        candidates.append(Candidate(evidence, views))
+        if not hopeful or (evidence < before and len(chosen) > 1):
             break
+        before = evidence
     return candidates

@@ -9,7 +9,6 @@ from basisfit.arrays import Floats
 from basisfit.bases import Hermite
 from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.smooth_axes import sines
-from basisfit.tuning import T
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Ruler:
         self.spread = max(float(self.quantiles.std()), 0.05)
         self.centred = (self.position - self.quantiles.mean()) / self.spread
         # Where length is not linear in x, a line in x is a different function from a line in position.
-        self.lines = np.column_stack([self.centred, points] if marginal.uneven else [self.centred])
+        self.lines = np.column_stack([self.centred, points] if marginal.compressed else [self.centred])
 
 
 def _spline_prior(position: Floats, count: int, decay: float) -> Floats:
@@ -55,7 +54,7 @@ def priors(ruler: Ruler, quick: bool) -> Iterator[Prior]:
     """With `quick`, just enough for a pilot fit."""
     size, reach = len(ruler.points), ruler.reach
     by_knots = np.linspace(0, 1, size)  # finer where the data are dense, or asked for more knots
-    yield Prior(_spline_prior(by_knots, size * 3 // 4, T('r4d',3.5)), -0.7)
+    yield Prior(_spline_prior(by_knots, size * 3 // 4, 3.5), -0.7)
     for line in ruler.lines.T:
         yield Prior(line[:, None], 1.5, features=not quick)
         yield Prior(np.column_stack([line, line**2 / 1.4]), 1.0)
@@ -84,7 +83,8 @@ def features(ruler: Ruler) -> tuple[Floats, Floats]:
 def _local_shapes(ruler: Ruler) -> tuple[Floats, Floats]:
     """Bumps, steps and kinks at every place and width that the carrier resolves."""
     position, spacing = ruler.position, np.gradient(ruler.position)
-    centres, widths, odds = [], [], []
+    centres: list[Floats] = []
+    widths, odds = [], []
     shares = np.linspace(0, 1, len(ruler.quantiles))
     width = 0.25
     while width > 0.4 * spacing.min() or not centres:
@@ -93,13 +93,11 @@ def _local_shapes(ruler: Ruler) -> tuple[Floats, Floats]:
         places = (np.unique(steps) + len(centres) % 2 / 2) * width
         resolved = (0.4 * np.interp(places, position, spacing) < width) | (not centres)
         places = places[(places >= 0) & (places <= 1) & resolved]
-        mass = (
-            np.diff(np.interp([places - width, places + width], ruler.quantiles, shares), axis=0)[0] + width
-        )
+        mass = np.diff(np.interp([places - width, places + width], ruler.quantiles, shares), axis=0)[0] + width
         centres.append(places)
         widths.append(np.full(len(places), width))
         odds.append(mass / max(mass.sum(), 1e-300))
-        width /= T("wr", 1.7)
+        width /= 1.7
     centre, scale = np.concatenate(centres), np.concatenate(widths)
     distance = (position[:, None] - centre) / scale
     kinks = np.sqrt(distance**2 + 0.25) * (scale / ruler.spread)
@@ -109,9 +107,7 @@ def _local_shapes(ruler: Ruler) -> tuple[Floats, Floats]:
 
 def _edge_shapes(ruler: Ruler) -> tuple[Floats, Floats]:
     """Decay, saturation and logarithmic growth from either end."""
-    distance = np.column_stack(
-        [np.outer(side, 2.0 ** np.arange(8)) for side in (ruler.position, 1 - ruler.position)]
-    )
+    distance = np.column_stack([np.outer(side, 2.0 ** np.arange(8)) for side in (ruler.position, 1 - ruler.position)])
     distance = np.where(distance < 0, np.tanh(2 * distance) / 2, distance)
     shapes = np.column_stack([np.exp(-np.minimum(distance, 40)), 1 / (1 + distance), np.log1p(distance)])
     return shapes, np.ones(shapes.shape[1])

@@ -5,13 +5,13 @@ import numpy as np
 from basisfit.arrays import Floats
 
 CALENDAR = (365.2425, 7.0, 1.0)  # in days
-_CELLS = 4096
 _PADDING = 4
 _FEWEST_CYCLES = 5
+_MOST_CYCLES = 1000  # along an input that is not a time
 _MOST_PERIODS = 3
 
 
-def find_periods(time: Floats, y: Floats, calendar: bool) -> list[float]:
+def find_periods(time: Floats, y: Floats, calendar: bool, timed: bool) -> list[float]:
     """Periods whose peak in the spectrum stands far above its surroundings. Calendar ones need less proof."""
     start, span = time.min(), float(np.ptp(time))
     steps = np.diff(np.sort(time))
@@ -27,7 +27,7 @@ def find_periods(time: Floats, y: Floats, calendar: bool) -> list[float]:
         if 2.5 * step < period < span / 1.8 and _prominence(t, left, span / period) > 7:
             periods.append(period)
             left = _unexplained(np.concatenate([trend, _harmonics(t, span / period, span / step)]), left)
-    highest = min(span / step / 2, len(steps) / 2)
+    highest = min(span / step / 2, len(steps) / 2, np.inf if timed else _MOST_CYCLES)
     while len(periods) < _MOST_PERIODS and (cycles := _peak(t, left, highest)) is not None:
         cycles = _sharpened(t, left, cycles, span / step, trend)
         period = span / cycles
@@ -66,22 +66,16 @@ def _prominence(t: Floats, y: Floats, cycles: float) -> float:
 
 def _peak(t: Floats, y: Floats, highest: float) -> float | None:
     """The cycles per span of the strongest peak that chance, or a red spectrum, cannot account for."""
-    cells = 1 << int(np.ceil(np.log2(max(8 * highest, 256))))
-    taper = np.sin(
-        np.pi * np.clip(np.minimum(t, 1 - t) * 5, 0.05, 0.5)
-    )  # stops a trend leaking into the peaks
+    cells = 1 << int(np.ceil(np.log2(max(4 * highest, 256))))
+    taper = np.sin(np.pi * np.clip(np.minimum(t, 1 - t) * 5, 0.05, 0.5))  # stops a trend leaking into the peaks
     binned = np.bincount(np.minimum((t * cells).astype(int), cells - 1), y * taper, cells)
     power = np.abs(np.fft.rfft(binned, _PADDING * cells)[: int(_PADDING * highest) + 1]) ** 2
     first = _PADDING * _FEWEST_CYCLES
     if len(power) <= first + 4 * _PADDING:
         return None
     bands = np.unique(np.geomspace(first, len(power) - 1, 12).astype(int))
-    floors = [
-        _median(power[max(int(0.6 * band) - first // 2, 4) : int(1.5 * band) + first]) for band in bands
-    ]
-    floor = np.exp(
-        np.interp(np.log(np.arange(first, len(power))), np.log(bands), np.log(np.array(floors) + 1e-300))
-    )
+    floors = [_median(power[max(int(0.6 * band) - first // 2, 4) : int(1.5 * band) + first]) for band in bands]
+    floor = np.exp(np.interp(np.log(np.arange(first, len(power))), np.log(bands), np.log(np.array(floors) + 1e-300)))
     strong = np.flatnonzero(power[first:] > floor / np.log(2) * (1.3 * np.log(highest) + 7))
     if not len(strong) or (place := int(strong[power[first + strong].argmax()])) == 0:
         return None
@@ -95,9 +89,7 @@ def _median(values: Floats) -> float:
 def _sharpened(t: Floats, y: Floats, cycles: float, steps: float, trend: Floats) -> float:
     """The least-squares frequency, by parabolic steps."""
     for width in (0.15, 0.03, 0.003, 1e-4):
-        trials = [
-            np.concatenate([trend, _harmonics(t, cycles + shift, steps, 3)]) for shift in (-width, 0, width)
-        ]
+        trials = [np.concatenate([trend, _harmonics(t, cycles + shift, steps, 3)]) for shift in (-width, 0, width)]
         below, here, above = (np.sum(_unexplained(design, y) ** 2) for design in trials)
         if below + above > 2 * here:
             cycles += width * float(np.clip((below - above) / (2 * (below + above - 2 * here)), -2, 2))

@@ -1,7 +1,7 @@
 """The sets of axes on which tensor terms are built."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -17,7 +17,6 @@ from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.smooth_axes import category_axis, cycle_axis, polynomial_axis, wave_axis
 from basisfit.spaces.space import Axis, Space
-from basisfit.tuning import T
 
 Style = Literal["ranked", "even", "polynomial"]
 _MOST_DIRECTIONS = 8
@@ -55,7 +54,7 @@ class Frame:
 
     @cached_property
     def highest(self) -> Integers:
-        return np.array([len(strand.axis) for strand in self.strands]) // self.widths
+        return np.asarray(np.array([len(strand.axis) for strand in self.strands]) // self.widths)
 
     def sizes(self, cells: Integers) -> Integers:
         """The number of terms in each cell."""
@@ -63,7 +62,7 @@ class Frame:
         return np.asarray(np.where(cells[:, wide] > 0, self.widths[wide], 1).prod(axis=1))
 
     def allowed(self, cells: Integers) -> Flags:
-        allowed: Flags = (cells <= self.highest).all(axis=1)
+        allowed = np.asarray((cells <= self.highest).all(axis=1))
         if self.max_interaction is None:
             return allowed
         sources = np.array([strand.source for strand in self.strands])
@@ -87,19 +86,18 @@ def _resolution(reader: Reader) -> int:
     inputs = len(reader.variables.smooth)
     if inputs == 1:
         return int(np.clip(reader.effective_count / 4, 6, 150))
-    return int(
-        np.clip(reader.effective_count**0.5 * (1.2 if inputs == 2 else 0.7), 8, 80 if inputs == 2 else 48)
-    )
+    return int(np.clip(reader.effective_count**0.5 * (1.2 if inputs == 2 else 0.7), 8, 80 if inputs == 2 else 48))
 
 
 def _smooth_strands(marginal: Marginal, source: int, style: Style, count: int) -> Iterator[Strand]:
-    distinct = len(marginal.distinct)
-    count = min(count, distinct - 1 if distinct < 4 or style == "polynomial" else 2 * (distinct - 1))
+    count = min(count, len(marginal.distinct) - 1)
     if style == "polynomial":
         yield Strand(polynomial_axis(marginal, min(count, 30)), source)
     else:
-        yield Strand(wave_axis(marginal, count, T("rank", 0.6) if style == "ranked" else 0.0), source)
-    if marginal.uneven:  # the first function is then not a line in x
+        # A few values are evenly spaced in their ranks, so no function can oscillate unseen between them.
+        ranked = 0.9 if len(marginal.distinct) <= 25 else 0.6 if style == "ranked" else 0.0
+        yield Strand(wave_axis(marginal, count, ranked), source)
+    if marginal.compressed:  # the first function is then not a line in x
         yield Strand(marginal.line(), source)
 
 
@@ -120,17 +118,16 @@ def map_marginals(x: Floats, columns: tuple[int, ...]) -> list[Marginal]:
     elongated = abs(np.sum(points**2)) > 0.02 * np.sum(np.abs(points) ** 2)
     angle = np.angle(np.sum(points**2)) / 2 if elongated else np.angle(np.sum(points**4)) / 4
     turns = (angle, angle + np.pi / 2)
-    directions = [
-        Coordinate(columns, tuple(centres.tolist()), (math.cos(turn), math.sin(turn))) for turn in turns
-    ]
+    directions = [Coordinate(columns, tuple(centres.tolist()), (math.cos(turn), math.sin(turn))) for turn in turns]
     signs = [math.copysign(1, np.sum(direction.project(x) ** 3)) for direction in directions]
-    directions = [replace(d, weights=(sign * d.weights[0], sign * d.weights[1])) for d, sign in zip(directions, signs, strict=True)]
+    directions = [
+        replace(d, weights=(sign * d.weights[0], sign * d.weights[1]))
+        for d, sign in zip(directions, signs, strict=True)
+    ]
     along = [direction.project(x) for direction in directions]
     half = max(np.ptp(z) for z in along) / 2
     middles = [(z.min() + z.max()) / 2 for z in along]
-    return [
-        Marginal(d, x, (middle - half, middle + half)) for d, middle in zip(directions, middles, strict=True)
-    ]
+    return [Marginal(d, x, (middle - half, middle + half)) for d, middle in zip(directions, middles, strict=True)]
 
 
 def _free_columns(reader: Reader, structure: Structure) -> list[int]:
@@ -183,19 +180,5 @@ def rotated_frame(reader: Reader, structure: Structure, pilot: Block) -> Frame |
     strands = list(_settled_strands(reader, structure, "even"))
     for direction in directions:
         coordinate = Coordinate(tuple(columns), centres, tuple((direction * scales).tolist()))
-        strands += _smooth_strands(
-            Marginal(coordinate, reader.sample.x), columns[0], T("rs", "even"), _resolution(reader)
-        )
+        strands += _smooth_strands(Marginal(coordinate, reader.sample.x), columns[0], "even", _resolution(reader))
     return Frame(tuple(strands), tuned=len(columns) * len(directions))
-
-
-def grid_edges(frame: Frame, columns: Sequence[int], reader: Reader) -> list[Floats] | None:
-    """Cell edges on which the frame's splines are polynomials, if it has nothing else."""
-    edges = []
-    for column in columns:
-        axes = [strand.axis for strand in frame.strands if column in strand.axis.coordinate.columns]
-        knots = np.concatenate([axis.basis.breaks(axis.size) for axis in axes])
-        if not len(knots) or any(len(axis.coordinate.columns) > 1 for axis in axes):
-            return None
-        edges.append(np.unique(reader.variables.marginals[column].unscaled(knots)))
-    return edges

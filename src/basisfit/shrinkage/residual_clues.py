@@ -9,10 +9,9 @@ from basisfit.accumulate.reader import Reader
 from basisfit.arrays import Floats, Integers
 from basisfit.shrinkage.tensor import Tensor
 from basisfit.spaces.index_sets import along_axes
-from basisfit.tuning import T
 
-_WORK = 2e6  # rows × terms tried against the residuals in one round
-_PAIRS = 60
+_FURTHER = 200  # terms tried against the residuals in one round, beyond the seeds
+_PAIRS = 100
 
 
 class Clues:
@@ -41,10 +40,13 @@ class Clues:
         return np.concatenate([mains, low[owners[first]] + low[owners[second]], triples.astype(np.int16)])
 
     def merits(self, cells: Integers, priorities: Floats) -> Floats:
-        """Each cell's squared score over all the rows where it is beyond chance, and otherwise zero."""
+        """Each cell's squared score over all the rows where it is beyond chance, and otherwise zero.
+
+        Cells of infinite priority are always tried.
+        """
         rows, merits = self.residuals, np.zeros(len(cells))
         order = np.argsort(-priorities.round(9), kind="stable")
-        tried = order[np.cumsum(self.frame.sizes(cells[order])) <= max(T("scr", _WORK) / len(rows), 250)]
+        tried = order[np.cumsum(self.frame.sizes(cells[order]) * np.isfinite(priorities[order])) <= _FURTHER]
         if not len(tried):
             return merits
         space, owners = self.frame.space(cells[tried])
@@ -53,7 +55,10 @@ class Clues:
             cross += design @ (self.scores[run] / roots[run])
             squares += np.einsum("ij,ij->i", design, design)
         noise = float(self.scores @ rows.y) / len(rows) + 1e-300
-        sizes, statistics = np.bincount(owners), np.bincount(owners, (cross**2 / (squares + 1e-9) / noise)[1:])
+        sizes, statistics = (
+            np.bincount(owners),
+            np.bincount(owners, (cross**2 / (squares + 1e-9) / noise)[1:]),
+        )
         chance = math.log(len(tried) + 4 * len(self.frame.strands) ** 2)
         called = statistics > sizes - 1 + 2 * np.sqrt((sizes - 1) * chance) + 2 * chance
         merits[tried] = called * statistics / sizes * self.count / len(rows)

@@ -10,15 +10,14 @@ from basisfit.accumulate.passes import Job, finish
 from basisfit.accumulate.reader import Reader
 from basisfit.arrays import Floats
 from basisfit.bases.cells import Cells
+from basisfit.bases.quadrature import graded
 from basisfit.limits import MAX_TERMS
 from basisfit.model.solution import Solution
-from basisfit.shrinkage.frames import Structure, Style, aligned_frame, grid_edges, rotated_frame
+from basisfit.shrinkage.frames import Frame, Structure, Style, aligned_frame, rotated_frame
 from basisfit.shrinkage.tensor import Tensor
 from basisfit.shrinkage.tensor_search import search
-from basisfit.tuning import T
 
 _FIRST_BUDGET = 450
-_SMOOTH_SURROGATE = 3e-3  # below this share of noise, polynomials are tried too
 
 
 @dataclass(frozen=True)
@@ -48,37 +47,33 @@ def retuned(stack: Stack, reader: Reader) -> Stack:
     return Stack(tensors, stack.shares)
 
 
-def budget(reader: Reader, structure: Structure) -> int:
-    """The most terms in one frame."""
+def _budget(reader: Reader, structure: Structure, most: float) -> int:
+    """The terms allowed in one frame: about `most`, but enough for every main effect."""
     needed = sum(reader.variables.categories.values()) + 3 * len(reader.variables.used)
-    affordable = max(
-        _FIRST_BUDGET, min(reader.effective_count / 2, T("big", 1400) if reader.count < 2e5 else 900), needed
-    )
-    levels = sum(factor.levels for factor in reader.factors)
-    return int(min(structure.max_terms or affordable, MAX_TERMS, 2e7 / (levels + 1)))
+    levels = sum(factor.levels for factor in reader.factors)  # each has a row of sums as long as the space
+    return int(min(structure.max_terms or max(_FIRST_BUDGET, most, needed), MAX_TERMS, 2e7 / (levels + 1)))
 
 
 def explore(reader: Reader, structure: Structure, wide: Reader) -> Stack:
-    """Search each frame on a complete reader. `wide`, which will refine the result, sets the frames' resolution."""
-    needed = sum(reader.variables.categories.values()) + 3 * len(reader.variables.used)
-    first = min(budget(reader, structure), max(_FIRST_BUDGET, needed))
+    """Search each frame on a complete reader. The frames suit `wide`, which will refine the result."""
+    first = _budget(reader, structure, 0)
 
     def aligned(style: Style) -> Tensor:
-        return finish(search(aligned_frame(wide, structure, style), reader, first, T('rounds',8)))
+        return finish(search(aligned_frame(wide, structure, style), reader, first, 8))
 
-    variables = reader.variables
-    free = [column for column in variables.smooth if column not in structure.coordinates]
-    styles: list[Style] = T("styles", ["ranked", "even"]) if free and not structure.cycles else ["even"]
-    tensors = [aligned(style) for style in styles]
-    if (
-        variables.smooth
-        and min(t.posterior.noise_variance for t in tensors) < T("poly", _SMOOTH_SURROGATE)
-        and not structure.cycles
-    ):
-        tensors.append(aligned("polynomial"))
+    marginals = [reader.variables.marginals[c] for c in reader.variables.smooth if c not in structure.coordinates]
+    tensors, even = [aligned("even")], all(marginal.even for marginal in marginals)
+    if marginals and not structure.cycles:
+        if not even or reader.count < 300:  # ranks add nothing to a design that is known to be even
+            tensors.append(aligned("ranked"))
+        # Polynomials need a smooth function, and no corner far from the data.
+        if even and not tensors[0].saturated:
+            tensors.append(aligned("polynomial"))
     leader = max(tensors, key=lambda tensor: tensor.evidence)
-    if T("rot", 1) and (frame := rotated_frame(wide, structure, leader.mean)) is not None:
-        tensors.append(finish(search(frame, reader, first, T('rounds',8))))
+    joint = np.count_nonzero(leader.space.terms[1:], axis=1) > 1
+    interacts = leader.posterior.determined[joint].sum() > 2  # a ridge shows as interactions along the axes
+    if interacts and (frame := rotated_frame(wide, structure, leader.mean)) is not None:
+        tensors.append(finish(search(frame, reader, first, 8)))
     return _stacked(tensors, reader, structure)
 
 
@@ -87,21 +82,17 @@ def refine(stack: Stack, reader: Reader, structure: Structure, changed: bool) ->
     tensors, shares = stack.tensors, stack.shares
     if reader.count > 100_000:  # at this size the gain from stacking is not worth a further pass
         tensors, shares = [tensors[int(shares.argmax())]], np.ones(1)
-    columns = reader.variables.used
-    if (
-        len(tensors) == 1
-        and len(columns) == 2
-        and columns == reader.variables.smooth
-        and reader.count > 100_000
-    ):
-        edges = grid_edges(tensors[0].frame, columns, reader)
-        if edges is not None and len(tensors[0].space) > T("gridfrom", 60):
-            reader = yield from reader.gridded(Grid(columns, tuple(map(Cells, edges))))
-    terms, refined = budget(reader, structure), []
+        columns, space = reader.variables.smooth, tensors[0].space
+        if len(columns) == len(reader.variables.used) == 2 and not space.rotated and len(space) > 40:
+            reader = yield from reader.gridded(
+                Grid(columns, tuple(_cells(tensors[0].frame, c, reader) for c in columns))
+            )
+    terms = _budget(reader, structure, min(reader.effective_count / 2, 1400 if reader.count < 2e5 else 900))
+    refined = []
     for tensor, share in zip(tensors, shares, strict=True):
-        if changed or (tensor.saturated and share >= T('lead',0.7) * shares.max() and terms > len(tensor.space) + 50):
+        if changed or (tensor.saturated and share >= 0.7 * shares.max() and terms > len(tensor.space) + 50):
             tensor = yield from search(
-                tensor.frame, reader, terms, T('rr',3) if tensor.saturated or not reader.complete else 2, tensor
+                tensor.frame, reader, terms, 3 if tensor.saturated or not reader.complete else 2, tensor
             )
         refined.append(tensor)
     if reader.complete and any(new is not old for new, old in zip(refined, tensors, strict=True)):
@@ -109,17 +100,26 @@ def refine(stack: Stack, reader: Reader, structure: Structure, changed: bool) ->
     return Stack(refined, shares)
 
 
+def _cells(frame: Frame, column: int, reader: Reader) -> Cells:
+    """Cells on which the frame's splines along a column are polynomials."""
+    marginal = reader.variables.marginals[column]
+    axes = [strand.axis for strand in frame.strands if strand.axis.coordinate.columns == (column,)]
+    knots = np.concatenate([np.empty(0), *(axis.basis.breaks(axis.size) for axis in axes)])
+    return Cells(np.unique(marginal.unscaled(knots) if len(knots) else graded(*marginal.ends, 56)))
+
+
 def _stacked(tensors: list[Tensor], reader: Reader, structure: Structure) -> Stack:
     """The convex combination of least leave-one-out error, without the fits that add little."""
     if len(tensors) == 1 or reader.serial or reader.factors:  # leaving one row out needs independent rows
         return Stack([max(tensors, key=lambda tensor: tensor.evidence - tensor.frame.tuned)], np.ones(1))
-    part = reader.sampled(T('loo',3000))
+    part = reader.sampled(3000)
     errors = np.array([tensor.solution.left_out(part) for tensor in tensors]) * np.sqrt(part.sample.weights)
     products = errors @ errors.T
     unit = max(products.diagonal().min(), 1e-300) / reader.count
-    products = products + unit * np.diag([3 + T("rpen", 1.0) * tensor.frame.tuned for tensor in tensors])
+    # A little ridge steadies the shares, and each number fitted in a frame's axes costs one more parameter.
+    products = products + unit * np.diag([3 + tensor.frame.tuned for tensor in tensors])
     best: tuple[float, tuple[int, ...], Floats] = (np.inf, (), np.ones(1))
-    for size in range(1, 2 if structure.max_terms else T("stack", 9)):
+    for size in range(1, 2 if structure.max_terms else len(tensors) + 1):
         for chosen in combinations(range(len(tensors)), size):
             shares = np.linalg.solve(products[np.ix_(chosen, chosen)], np.ones(size))
             if shares.min() > 0.08 * shares.sum() > 0 and 1 / shares.sum() < best[0]:

@@ -14,7 +14,6 @@ from basisfit.shrinkage.tensor_evidence import Centred, Posterior, tune
 from basisfit.shrinkage.tensor_prior import LARGEST_GROUP, TensorPrior, group_numbers
 from basisfit.spaces.block import Block
 from basisfit.spaces.space import Space
-from basisfit.tuning import T
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Tensor:
             return self
         terms = np.append(0, 1 + np.flatnonzero(kept[self.owners]))
         prior = replace(self.prior, rejected=self.prior.rejected | set(group_numbers(self.cells[~kept]).tolist()))
-        return Tensor.tuned(self.frame, prior, self.cells[kept], statistics.of_terms(terms), T('psteps',2))
+        return Tensor.tuned(self.frame, prior, self.cells[kept], statistics.of_terms(terms), 2)
 
     def _supported(self) -> Flags:
         """The weakest group goes first, since correlated groups each look idle beside the other."""
@@ -69,7 +68,9 @@ class Tensor:
         for size in np.unique(sizes[testable]):
             alike = np.flatnonzero(testable & (sizes == size))
             terms = by_group[starts[alike, None] + np.arange(size)]
-            surplus[alike] = _log_bayes_factors(covariance[terms[:, :, None], terms[:, None]], mean[terms]) - fees[alike]
+            surplus[alike] = (
+                _log_bayes_factors(covariance[terms[:, :, None], terms[:, None]], mean[terms]) - fees[alike]
+            )
         doubtful = np.argsort(surplus)[: np.count_nonzero(surplus < 0)]
         involved = np.concatenate([by_group[:0], *(by_group[starts[g] : starts[g] + sizes[g]] for g in doubtful)])
         covariance, mean = covariance[involved][:, involved], mean[involved]
@@ -87,11 +88,11 @@ class Tensor:
 def _log_bayes_factors(covariance: Floats, mean: Floats) -> Floats:
     """For keeping terms with this posterior, where the prior is standard normal."""
     energy = np.sum(mean * np.linalg.solve(covariance, mean[..., None])[..., 0], axis=-1)
-    return np.asarray(np.linalg.slogdet(covariance)[1] + energy) / 2
+    return np.asarray(np.asarray(np.linalg.slogdet(covariance)[1] + energy) / 2)
 
 
 def _fees(frame: Frame, cells: Integers) -> Floats:
     """What each cell's group pays for having been picked among all those of its order."""
     count = len(frame.strands)
     choices = [math.comb(count, order) if order <= LARGEST_GROUP else 1 for order in range(count + 1)]
-    return T("drop", 0.45) * np.log(choices)[np.count_nonzero(cells, axis=1)]
+    return np.asarray(0.5 * np.log(choices)[np.count_nonzero(cells, axis=1)])

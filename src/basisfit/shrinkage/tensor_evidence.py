@@ -2,18 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from basisfit.accumulate.statistics import Statistics
 from basisfit.arrays import Floats, Integers
 from basisfit.shrinkage.tensor_prior import TensorPrior, hyperprior
 from basisfit.spaces.block import Block
 from basisfit.spaces.space import Space
-from basisfit.tuning import T
 
 _PARSIMONY = 1.08  # on the Occam factor and the covariance: it offsets the tuning of so many parameters
+
+
+def _lapack() -> Any:
+    from scipy.linalg import lapack  # slow to import, and a curve does without it
+
+    return lapack
 
 
 @dataclass(frozen=True)
@@ -55,9 +60,9 @@ class Posterior:
         precision = data.gram * self.scales
         precision *= self.scales[:, None]
         precision.flat[:: len(precision) + 1] += 1
-        self.factor, failed = lapack.dpotrf(precision.T, lower=1, overwrite_a=1)
+        self.factor, failed = _lapack().dpotrf(precision.T, lower=1, overwrite_a=1)
         self.valid = not failed
-        self.standard = lapack.dpotrs(self.factor, data.cross * self.scales, lower=1)[0]
+        self.standard = _lapack().dpotrs(self.factor, data.cross * self.scales, lower=1)[0]
         self.residual = max(data.squares - self.standard @ (data.cross * self.scales), 1e-14 * data.squares)
         self.noise_variance = float(self.residual / data.freedom)
         self.occam = -float(np.log(self.factor.diagonal()).sum()) if self.valid else -np.inf
@@ -65,7 +70,7 @@ class Posterior:
 
     @cached_property
     def covariance(self) -> Floats:
-        lower = lapack.dpotri(self.factor, lower=1)[0]
+        lower = _lapack().dpotri(self.factor, lower=1)[0]
         whole = lower + lower.T  # the factor's other triangle is zero
         np.fill_diagonal(whole, lower.diagonal())
         return np.asarray(whole)
@@ -84,25 +89,25 @@ class Posterior:
     def block(self, space: Space, share: float = 1.0) -> Block:
         """The terms in reverse order, in which the inverse factor is a lower triangular root."""
         root = np.zeros((len(space), len(space)))
-        root[1:, 1:] = lapack.dtrtri(self.factor, lower=1)[0].T * self.scales[:, None]
+        root[1:, 1:] = _lapack().dtrtri(self.factor, lower=1)[0].T * self.scales[:, None]
         root[0] = np.append(self.data.weight**-0.5, -self.data.means @ root[1:, 1:])
         root = (root[::-1, ::-1] * (share * _PARSIMONY * self.noise_variance) ** 0.5).astype(np.float32)
         return Block(space.subspace(np.arange(len(space))[::-1]), share * self.coefficients[::-1], root)
 
 
-def tune(
-    data: Centred, prior: TensorPrior, cells: Integers, owners: Integers, steps: int
-) -> tuple[Posterior, float]:
+def tune(data: Centred, prior: TensorPrior, cells: Integers, owners: Integers, steps: int) -> tuple[Posterior, float]:
     """Update `prior`, and return the posterior with its penalised evidence. Term d is of cell `owners[d]`."""
     matrix, numbers, values = prior.linearised(cells)
     matrix = matrix[owners]
     means, spreads = hyperprior(numbers)
-    kappa = T("kap", _PARSIMONY)
 
     def at(values: Floats) -> tuple[Posterior, float]:
         posterior = Posterior(data, matrix @ values)
         penalty = np.sum(((values - means) / spreads) ** 2) / 2
-        return posterior, kappa * posterior.occam + posterior.fit - penalty if posterior.valid else -np.inf
+        return (
+            posterior,
+            _PARSIMONY * posterior.occam + posterior.fit - penalty if posterior.valid else -np.inf,
+        )
 
     posterior, evidence = at(values)
     while not posterior.valid:  # rounding in a nearly singular Gram matrix: shrink every term
@@ -110,7 +115,7 @@ def tune(
         posterior, evidence = at(values)
     for _ in range(steps):
         determined, standard = posterior.determined, posterior.standard / posterior.noise_variance**0.5
-        gradient = matrix.T @ (standard**2 - kappa * determined) / 2 - (values - means) / spreads**2
+        gradient = matrix.T @ (standard**2 - _PARSIMONY * determined) / 2 - (values - means) / spreads**2
         # The mean of the expected and the average information: positive, and close to the Hessian.
         hat = -posterior.covariance
         hat.flat[:: len(hat) + 1] += 1
@@ -119,7 +124,7 @@ def tune(
         information *= hat
         step = np.linalg.solve(matrix.T @ (information @ matrix) / 4 + np.diag(spreads**-2), gradient)
         step *= min(1.0, 6 / np.abs(matrix @ step)[determined > 0.01].max(initial=1e-9))
-        if step @ gradient < T("tol", 0.3):
+        if step @ gradient < 0.3:
             break
         for _ in range(4):
             trial, reached = at(values + step)

@@ -76,7 +76,9 @@ class TensorPrior:
         self.rejected -= fresh
         shortfalls = wanted - self.log_variances(cells)
         for number in fresh:
-            self.values[number] = float(np.clip(self.values.get(number, 0) + shortfalls[numbers == number].min(), -2, 6))
+            self.values[number] = float(
+                np.clip(self.values.get(number, 0) + shortfalls[numbers == number].min(), -2, 6)
+            )
 
     def linearised(self, cells: Integers) -> tuple[Floats, Integers, Floats]:
         """The matrix that turns parameters into log variances, and those parameters' numbers and values."""
@@ -100,7 +102,10 @@ def _features(cells: Integers) -> tuple[Integers, Floats]:
     shared = np.column_stack([*by_order, *by_level, np.log(radius), radius - 1, (radius**2 - 1) / 10])
     own = [present, logs, steps, levels > 1, present & joint[:, None], present]
     slots = [*range(len(own) - 1), len(own) + levels.astype(int)]
-    numbers = [np.broadcast_to(np.arange(len(_SHARED)), shared.shape), *((axes + 1) * _SLOTS + slot for slot in slots)]
+    numbers = [
+        np.broadcast_to(np.arange(len(_SHARED)), shared.shape),
+        *((axes + 1) * _SLOTS + slot for slot in slots),
+    ]
     return np.column_stack([*numbers, group_numbers(cells)]), np.column_stack([shared, *own, order <= LARGEST_GROUP])
 
 

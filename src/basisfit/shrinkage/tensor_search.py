@@ -14,11 +14,11 @@ from basisfit.arrays import Flags, Floats, Integers
 from basisfit.shrinkage.frames import Frame
 from basisfit.shrinkage.residual_clues import Clues
 from basisfit.shrinkage.tensor import Tensor
-from basisfit.shrinkage.tensor_prior import TensorPrior
+from basisfit.shrinkage.tensor_prior import TensorPrior, group_numbers
 from basisfit.spaces.index_sets import along_axes, neighbours, without
-from basisfit.tuning import T
 
 _FIRST_TERMS = 130
+_SCOUTS = 28
 # A term's merit is its prior variance over the variance of its least-squares estimate.
 _WORTH_ADDING = 0.015
 _WORTH_KEEPING = 0.003
@@ -40,15 +40,15 @@ def search(frame: Frame, reader: Reader, budget: int, rounds: int, start: Tensor
     for done in range(1, rounds + 1):
         space = frame.space(proposal.cells)[0]
         statistics = (yield from reader.statistics([space], 1e-3))[0]
-        steps = T('s1',8) if done == 1 and len(space) < 500 else T('s2',4) if len(space) < 700 else T('s3',2)
+        steps = 8 if done == 1 and len(space) < 500 else 4 if len(space) < 700 else 2
         tensor = Tensor.tuned(frame, proposal.prior, proposal.cells, statistics, steps).pruned(statistics)
         gain = np.inf if best is None else tensor.evidence - best.evidence
-        if T('dbg',0): print(done,len(space),len(tensor.space),round(tensor.evidence,1),round(tensor.posterior.determined.sum(),1),tensor.posterior.noise_variance,proposal.promise,proposal.saturated)
-        if best is None or gain > T('slack',-3):  # a tie goes to the larger space, which truncates the prior less
+        if best is None or gain > -3:  # a tie goes to the larger space, which truncates the prior less
             best = replace(tensor, saturated=proposal.saturated)
-        if done == rounds or gain < (T('g0',1) if done < T("minr", 4) else max(5, T('g1',0.01) * min(reader.count, 5000))):
+        if done == rounds or gain < (1 if done < 4 else max(5, 0.01 * min(reader.count, 5000))):
             break
         proposal = _revised(tensor, reader, budget)
+        best = replace(best, saturated=proposal.saturated)
         if proposal.promise < (1 if cheap else 3 + 0.15 * tensor.posterior.determined.sum()):
             break
     assert best is not None
@@ -61,7 +61,7 @@ def _first(frame: Frame, budget: int) -> Proposal:
     for _ in range(4 if count < 4 else 1 if count < 16 else 0):
         cells = np.concatenate([cells, neighbours(cells, frame.highest)])
     cells = cells[frame.allowed(cells)]
-    room = min(budget, max(T('first',_FIRST_TERMS), int(frame.widths.sum()) + 2 * count))
+    room = min(budget, max(_FIRST_TERMS, int(frame.widths.sum()) + 2 * count))
     return Proposal(cells[_best(frame, cells, prior.log_variances(cells), room)], prior)
 
 
@@ -99,17 +99,22 @@ def _revised(tensor: Tensor, reader: Reader, budget: int) -> Proposal:
     fresh, seeded = fresh[possible], seeded[possible]
     merits = np.exp(prior.log_variances(fresh)) * rows
     wanted = clues.merits(fresh, np.where(seeded, np.inf, merits))
-    if growth > 2:  # a main effect that a sample rejects, all the rows may support
-        wanted = np.maximum(wanted, (np.count_nonzero(fresh, axis=1) == 1) & (fresh.max(axis=1) <= 2))
+    if growth > 2:
+        # What a sample rejects, all the rows may support. Passes are costly, so a new group sends one scout first.
+        orders, tops = np.count_nonzero(fresh, axis=1), fresh.max(axis=1, initial=0)
+        pairs = seeded & (orders == 2) & (tops == 1)
+        wanted = np.maximum(wanted, ((orders == 1) & (tops <= 2)) | (pairs & (np.cumsum(pairs) <= _SCOUTS)))
+    if not reader.complete and reader.moments is None:
+        merits *= np.isin(group_numbers(fresh), group_numbers(held))
     prior.admit(fresh[wanted > 0], np.log(wanted[wanted > 0] / rows))
     merits = np.maximum(merits, wanted)
-    worth = merits > T('worth',_WORTH_ADDING) * (1 if reader.complete else 3)
+    worth = merits > _WORTH_ADDING * (1 if reader.complete else 3)
     fresh, merits = fresh[worth], merits[worth]
 
     size = int(frame.sizes(held).sum())
-    room = min(budget, int(max(T('gr',2.0) * size, size + 80) * growth**0.15) + int(frame.widths.max()))
+    room = min(budget, int(max(2.0 * size, size + 80) * growth**0.15) + int(frame.widths.max()))
     staying = prior.log_variances(held) + np.log(1.5 * rows)  # a margin against swapping back and forth
-    staying += 100 * (determined[kept] > T('safe',0.1))
+    staying += 100 * (determined[kept] > 0.1)
     pool = np.concatenate([held, fresh])
     chosen = _best(frame, pool, np.append(staying, np.log(merits)), room)
     promises, taken = frame.sizes(fresh) * merits / (1 + merits), chosen[len(held) :]

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from basisfit.arrays import Floats
+from basisfit.arrays import Floats, packed
 from basisfit.errors import BasisfitError
-from basisfit.spaces.space import Space
+from basisfit.spaces.space import Axis, Space
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,22 +35,29 @@ class Block:
         return cls(Space((), np.zeros((1, 0), int)), np.array([value]), np.array([[error]], np.float32))
 
     @cached_property
-    def _folded(self) -> tuple[Space, Floats]:
+    def _folded(self) -> tuple[list[Axis], Space, Floats]:
         return self.space.folded(self.coefficients)
 
     def __call__(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
         """The function, or its derivative in one column."""
-        space, coefficients = self._folded
-        return np.asarray(space.combine(x, coefficients[None], column, order)[0])
+        if order:
+            return np.asarray(self.space.combine(x, self.coefficients[None], column, order)[0])
+        sums, rest, coefficients = self._folded
+        if rest.axes:
+            values: Floats = rest.combine(x, coefficients[None])[0]
+        else:
+            values = np.full(x.shape[1], coefficients.sum())
+        for axis in sums:
+            values += axis(x)[0]
+        return values
 
     @cached_property
     def _errors(self) -> tuple[Space, Floats]:
         """A space, and the combinations of its terms whose squares add up to the variance."""
         assert self.root is not None
         if self.root.ndim == 1:  # only one indicator is 1 at a time
-            space, ones = self.space.folded(self.root)
-            return space, ones[None]
-        return self.space, self.root.T[self.root.any(axis=0)].astype(float)
+            return Space.of(self.space.axes[0].combined(self.root[None].astype(float))), np.ones((1, 1))
+        return self.space, packed(self.root.T[self.root.any(axis=0)])
 
     def variance(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
         """The variance of the function's error, or of its derivative's."""
@@ -64,16 +71,12 @@ class Block:
             variance[start : start + step] = np.einsum("ij,ij->j", errors, errors)
         return variance
 
-    def error_draws(
-        self, x: Floats, generator: np.random.Generator, count: int, column: int, order: int
-    ) -> Floats:
+    def error_draws(self, x: Floats, generator: np.random.Generator, count: int, column: int, order: int) -> Floats:
         """(count, rows) draws of the function's error, or of its derivative's."""
         if self.root is None or (order and self.root.ndim == 1):
             return np.zeros((count, x.shape[1]))
         if self.root.ndim == 1:
-            return self.space.axes[0].combined(
-                generator.standard_normal((count, len(self.root))) * self.root
-            )(x)
+            return self.space.axes[0].combined(generator.standard_normal((count, len(self.root))) * self.root)(x)
         space, mixing = self._errors
         return space.combine(x, generator.standard_normal((count, len(mixing))) @ mixing, column, order)
 
@@ -93,6 +96,6 @@ def total_variance(blocks: Iterable[Block], x: Floats, column: int = 0, order: i
 def triangular_root(root: Floats) -> Floats:
     """A lower triangular matrix with the same product root·rootᵀ. Single precision is ample for an error bar."""
     lower = np.zeros((len(root), len(root)), np.float32)
-    upper = np.linalg.qr(root.T, mode="r")
+    upper = np.asarray(np.linalg.qr(root.T, mode="r"))
     lower[:, : len(upper)] = upper.T
     return lower

@@ -1,6 +1,7 @@
 """Sets of multi-indices, one row each. Level 0 on an axis is its simplest function."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ _MULTIPLIERS = np.random.PCG64(0).random_raw(4 * MAX_INPUTS)
 def box(sizes: Sequence[int]) -> Integers:
     """Every index below `sizes`, the last axis running fastest."""
     strides = np.cumprod([1, *sizes[:0:-1]])[::-1]
-    return np.arange(np.prod(sizes))[:, None] // strides % np.array(sizes)
+    return np.asarray(np.arange(np.prod(sizes))[:, None] // strides % np.array(sizes))
 
 
 def along_axes(tops: Integers) -> Integers:
@@ -58,7 +59,8 @@ def neighbours(indices: Integers, highest: Integers, steps: Sequence[int] = (1,)
     return without(moved[(moved <= highest).all(axis=1)], indices)
 
 
-def cheapest(cost: Cost, highest: Integers, budget: int) -> tuple[Integers, Integers]:
+@lru_cache(maxsize=64)
+def cheapest(cost: Cost, highest: tuple[int, ...], budget: int) -> tuple[Integers, Integers]:
     """Indices in whole shells of equal cost, up to `budget` of them, and the count after each shell.
 
     The cost must rise along every axis, so that each prefix is closed downward.
@@ -66,7 +68,7 @@ def cheapest(cost: Cost, highest: Integers, budget: int) -> tuple[Integers, Inte
     chosen = shell = np.zeros((1, len(highest)), np.int16)
     waiting, ends = chosen[:0], [1]
     while True:
-        waiting = np.concatenate([waiting, without(neighbours(shell, highest), waiting)])
+        waiting = np.concatenate([waiting, without(neighbours(shell, np.array(highest)), waiting)])
         costs = cost(waiting)
         waiting, costs = waiting[np.isfinite(costs)], costs[np.isfinite(costs)]
         next_shell = costs == costs.min(initial=np.inf)

@@ -1,5 +1,6 @@
 """How the data lie along one direction, and the coordinates and knots that suit them."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -24,9 +25,7 @@ class Marginal:
         if ends is not None:
             distinct = np.union1d(distinct, ends)
         self.ends = float(distinct[0]), float(distinct[-1])  # before centring and scaling
-        first, middle, third = np.interp(
-            np.array([0.25, 0.5, 0.75]) * (len(distinct) - 1), _count(distinct), distinct
-        )
+        first, middle, third = np.interp(np.array([0.25, 0.5, 0.75]) * (len(distinct) - 1), _count(distinct), distinct)
         fence = _FENCE * (third - first)
         bulk = distinct[(distinct >= first - fence) & (distinct <= third + fence)]
         spread = float(bulk.std()) or 1.0
@@ -69,6 +68,18 @@ class Marginal:
         low, high = low - clamp.below * (low == clamp.low), high + clamp.above * (high == clamp.high)
         return replace(self.linear, bends=(clamp, Bend(low, high, scale, scale, bounded=False)))
 
+    def counted(self, edges: Floats, masses: Floats) -> "Marginal":
+        """The marginal with its quantiles from cells that hold all the rows, so that no sample's luck remains."""
+        if len(self.distinct) < 2000:
+            return self
+        exact, count = copy(self), len(self.ordered)
+        z = (edges - self.linear.centres[0]) * self.linear.weights[0]
+        exact.ordered = np.interp((np.arange(count) + 0.5) / count, np.append(0, np.cumsum(masses)) / masses.sum(), z)
+        exact.distinct = np.union1d(exact.ordered, self.distinct[[0, -1]])
+        vars(exact).pop("_ruler", None)
+        vars(exact)["clamp"] = self.clamp
+        return exact
+
     def line(self) -> Axis:
         return Axis(self.clamped, Line(), 1)
 
@@ -107,10 +118,16 @@ class Marginal:
         return z, (length - length[0]) / (length[-1] - length[0]), np.interp(z, values, ranks)
 
     @property
-    def uneven(self) -> bool:
-        """Whether length along this direction is anything but linear in z."""
+    def compressed(self) -> bool:
+        """Whether heavy tails or wide gaps make length anything but linear in z."""
         z, length, _ = self._ruler
         return not np.allclose(length, (z - z[0]) / (z[-1] - z[0]))
+
+    @property
+    def even(self) -> bool:
+        """Whether the values fill their range about evenly, as far as their number can show."""
+        shares = (self.distinct - self.distinct[0]) / (np.ptp(self.distinct) or 1.0)
+        return bool(np.abs(shares - np.linspace(0, 1, len(shares))).max() < 0.03 + min(1.8 / len(shares) ** 0.5, 0.15))
 
     def position(self, z: Floats, ranked: float = 0.0) -> Floats:
         """From 0 to 1 across the reach: evenly in length, or partly (`ranked` up to 1) in the data's ranks."""

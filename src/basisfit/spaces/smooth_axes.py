@@ -1,7 +1,6 @@
 """Axes whose functions grow steadily rougher, so that a prior or a truncation can act on their index."""
 
 import numpy as np
-from scipy import linalg
 
 from basisfit.arrays import Floats
 from basisfit.bases import Indicators, Legendre, Spline, Trigonometric
@@ -60,9 +59,7 @@ def _spline_moments(marginal: Marginal, spline: Spline) -> tuple[Floats, Floats]
 def polynomial_axis(marginal: Marginal, count: int) -> Axis:
     """Legendre polynomials of degree 1 to `count`, with unit mean square across the reach."""
     low, high = marginal.squeezed.jet(np.array([-1e300, 1e300]))[0]
-    return Axis(
-        marginal.squeezed, Legendre(float(low), float(high)), count + 1, 2**0.5 * np.eye(count + 1)[1:]
-    )
+    return Axis(marginal.squeezed, Legendre(float(low), float(high)), count + 1, 2**0.5 * np.eye(count + 1)[1:])
 
 
 def cycle_axis(column: int, start: float, period: float, harmonics: int) -> Axis:
@@ -74,5 +71,5 @@ def cycle_axis(column: int, start: float, period: float, harmonics: int) -> Axis
 def category_axis(column: int, codes: Floats, levels: int, independent: bool = False) -> Axis:
     """The indicator of each level less its share of the rows or, if `independent`, one contrast fewer."""
     shares = np.bincount(codes.astype(int), minlength=levels) / len(codes)
-    mixing = linalg.null_space(shares[None]).T if independent else np.eye(levels) - shares[:, None]
+    mixing = np.linalg.svd(shares[None])[2][1:] if independent else np.eye(levels) - shares[:, None]
     return Axis(Coordinate((column,)), Indicators(), levels, 2**0.5 * mixing)

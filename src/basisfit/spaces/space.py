@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -10,7 +10,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from basisfit import kernels
-from basisfit.arrays import Flags, Floats, Integers
+from basisfit.arrays import Flags, Floats, Integers, packed
 from basisfit.bases import Basis, Spline
 from basisfit.errors import BasisfitError
 from basisfit.limits import MAX_LEVELS, MAX_TERMS
@@ -33,12 +33,16 @@ class Axis:
             isinstance(self.basis, Spline) and self.basis.size != self.size
         ):
             raise BasisfitError("an axis does not match the size of its basis")
+        if self.mixing is not None:  # one memory layout, so that a loaded model rounds as the fitted one did
+            object.__setattr__(self, "mixing", packed(self.mixing))
 
     def __len__(self) -> int:
         return self.size if self.mixing is None else len(self.mixing)
 
     def first(self, count: int) -> "Axis":
         """The axis cut to its first functions, where that saves work."""
+        if count == len(self):
+            return self
         if self.mixing is not None:
             mixing = self.mixing[:count]
             if self.basis.nested:
@@ -50,6 +54,10 @@ class Axis:
         """The axis whose functions are these (r, len(self)) combinations of the present ones."""
         return replace(self, mixing=coefficients if self.mixing is None else coefficients @ self.mixing)
 
+    @cached_property
+    def _combinations(self) -> dict[int, Callable[[Floats], Floats]]:
+        return {}
+
     def along(self, z: Floats, order: int = 0) -> Floats:
         """The functions, or a derivative in z, at projected inputs z: (len(self), len(z))."""
         jet = self.coordinate.jet(z, order)
@@ -58,7 +66,9 @@ class Axis:
         def derivative(k: int) -> Floats:
             if self.mixing is None:
                 return self.basis.evaluate(t, self.size, k)
-            return self.basis.combine(t, self.mixing, k)
+            if k not in self._combinations:
+                self._combinations[k] = self.basis.combination(self.mixing, k)
+            return self._combinations[k](t)
 
         if order == 0:
             return derivative(0)
@@ -125,7 +135,8 @@ class Space:
     @cached_property
     def _compact(self) -> tuple["Space", Integers]:
         """The space without idle functions, and each term's rows in the table of those that remain."""
-        space = self.subspace(np.arange(len(self)))
+        counts = self.terms.max(axis=0, initial=0).tolist()
+        space = self if counts == [*map(len, self.axes)] else self.subspace(np.arange(len(self)))
         offsets = np.cumsum([0, *map(len, space.axes)])[:-1]
         rows = np.zeros((len(self), len(offsets) + 2), np.int64)
         rows[:, 2:] = np.where(space.terms > 0, space.terms + offsets, 0)
@@ -172,29 +183,23 @@ class Space:
         for choice in combinations_with_replacement(moving, order):  # Leibniz's rule
             space, factor, orders = self, coefficients, None
             if choice:
-                chosen = (self.terms[:, list(choice)] > 0).all(axis=1)
+                chosen = np.count_nonzero(self.terms[:, list(choice)], axis=1) == order
                 space, factor = self.subspace(chosen), coefficients[:, chosen] * math.factorial(order)
                 orders = tuple(choice.count(a) for a in np.flatnonzero(self.terms[chosen].any(axis=0)))
                 for a, count in Counter(choice).items():
                     coordinate = self.axes[a].coordinate
-                    factor *= coordinate.weights[coordinate.columns.index(column)] ** count / math.factorial(
-                        count
-                    )
+                    factor *= coordinate.weights[coordinate.columns.index(column)] ** count / math.factorial(count)
             for rows, design in space.designs(x, orders=orders):
                 values[:, rows] += factor @ design
         return values
 
-    def folded(self, coefficients: Floats) -> tuple["Space", Floats]:
-        """The same function in fewer terms: those on one axis alone become a single one."""
+    def folded(self, coefficients: Floats) -> tuple[list[Axis], "Space", Floats]:
+        """The same function as one function on each axis alone, plus the remaining terms and coefficients."""
         order = np.count_nonzero(self.terms, axis=1)
         alone, joint = (order == 1) & (coefficients != 0), (order != 1) & (coefficients != 0)
         sums = []
         for axis, indices in zip(self.axes, self.terms[alone].T, strict=True):
             if indices.any():
                 axis = axis.first(int(indices.max()))
-                sums.append(axis.combined(np.bincount(indices, coefficients[alone], len(axis) + 1)[None, 1:]))
-        rest = self.subspace(joint)
-        terms = np.zeros((len(rest) + len(sums), len(rest.axes) + len(sums)), np.int64)
-        terms[: len(rest), : len(rest.axes)] = rest.terms
-        terms[len(rest) :, len(rest.axes) :] = np.eye(len(sums))
-        return Space((*rest.axes, *sums), terms), np.concatenate([coefficients[joint], np.ones(len(sums))])
+                sums.append(axis.combined(packed(np.bincount(indices, coefficients[alone], len(axis) + 1)[None, 1:])))
+        return sums, self.subspace(joint), coefficients[joint]

@@ -29,20 +29,14 @@ class NadarayaWatson:
         z = self._plane(x)
         self._tree = KDTree(z)
         self._nodes = [_nodes(column, 200 if x.shape[1] == 1 else 80) for column in z.T]
-        places = [
-            np.interp(c, nodes, np.arange(len(nodes))) for c, nodes in zip(z.T, self._nodes, strict=True)
-        ]
-        self._cells = [
-            np.minimum(p.astype(int), len(n) - 2) for p, n in zip(places, self._nodes, strict=True)
-        ]
+        places = [np.interp(c, nodes, np.arange(len(nodes))) for c, nodes in zip(z.T, self._nodes, strict=True)]
+        self._cells = [np.minimum(p.astype(int), len(n) - 2) for p, n in zip(places, self._nodes, strict=True)]
         self._shares = [np.array([1 - p + c, p - c]) for p, c in zip(places, self._cells, strict=True)]
         rows, columns = (cell + np.arange(2)[:, None] for cell in self._cells)
         shape = [len(nodes) for nodes in self._nodes]
         self._corners = (rows[:, None] * shape[1] + columns).reshape(4, -1)
         self._weights = (self._shares[0][:, None] * self._shares[1]).reshape(4, -1)
-        sums = [
-            np.bincount(self._corners.ravel(), (self._weights * v).ravel(), np.prod(shape)) for v in (1, y)
-        ]
+        sums = [np.bincount(self._corners.ravel(), (self._weights * v).ravel(), np.prod(shape)) for v in (1, y)]
         self._sums = np.reshape(sums, (2, *shape))
         self.bandwidth_ = self.bandwidth or self._cross_validated(z)
         return self

@@ -98,13 +98,10 @@ def _summary(results: Results, cells: dict[Case, Published]) -> Table:
         "two inputs": [case for case in results.cases if case.law.inputs == 2],
     }
     rows = [
-        {"risk ratio": label}
-        | {group: geometric_mean(list(map(ratio, some))) for group, some in groups.items()}
+        {"risk ratio": label} | {group: geometric_mean(list(map(ratio, some))) for group, some in groups.items()}
         for label, ratio in ratios.items()
     ]
-    return Table(
-        f"Geometric means over {len(results.cases)} cells of {results.values.shape[2]} samples", rows
-    )
+    return Table(f"Geometric means over {len(results.cases)} cells of {results.values.shape[2]} samples", rows)
 
 
 def published_study(

@@ -34,9 +34,7 @@ class Problem(NamedTuple):
 
 
 PROBLEMS = {
-    "uniform Legendre smooth": Problem(
-        Legendre(-1, 1), stats.uniform(-1, 2), lambda x: np.exp(np.sin(3 * x)), -1
-    ),
+    "uniform Legendre smooth": Problem(Legendre(-1, 1), stats.uniform(-1, 2), lambda x: np.exp(np.sin(3 * x)), -1),
     # A kink leaves a squared bias of m⁻³ with cosines, and of m^(−3/2) with Hermite functions.
     "uniform cosine kink": Problem(Cosine(-1, 1), stats.uniform(-1, 2), lambda x: np.abs(x), -3 / 4),
     "normal Hermite smooth": Problem(Hermite(0, 1), stats.norm(), FUNCTIONS["b1"], -1),
@@ -127,10 +125,7 @@ def rates_study(
     ]
     slopes = [
         {"problem": problem, "region": measure, "expected": float(PROBLEMS[problem].rate)}
-        | {
-            name: slope([c.rows for c in some], [results.mean(c, name, measure) for c in some])
-            for name in ESTIMATORS
-        }
+        | {name: slope([c.rows for c in some], [results.mean(c, name, measure) for c in some]) for name in ESTIMATORS}
         for problem, some in groups.items()
         for measure in REGIONS
     ]

@@ -22,11 +22,7 @@ class Estimate(NamedTuple):
 
 def _text(cell: Any) -> str:
     if isinstance(cell, Estimate):
-        return (
-            f"{_text(cell.value)} ± {_text(float(f'{cell.error:.2g}'))}"
-            if cell.error >= 0
-            else _text(cell.value)
-        )
+        return f"{_text(cell.value)} ± {_text(float(f'{cell.error:.2g}'))}" if cell.error >= 0 else _text(cell.value)
     if isinstance(cell, float):
         return "" if math.isnan(cell) else f"{float(f'{cell:.3g}'):g}"
     return str(cell).replace("|", r"\|")
@@ -48,11 +44,7 @@ class Table:
         records: list[dict[str, Any]] = [{} for _ in self.rows]
         for record, row in zip(records, self.rows, strict=True):
             for name, cell in row.items():
-                record |= (
-                    {name: cell.value, f"{name} se": cell.error}
-                    if isinstance(cell, Estimate)
-                    else {name: cell}
-                )
+                record |= {name: cell.value, f"{name} se": cell.error} if isinstance(cell, Estimate) else {name: cell}
         return records
 
     def csv(self) -> str:

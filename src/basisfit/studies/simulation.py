@@ -49,9 +49,7 @@ class Results:
     values: Floats
 
     def samples(self, case: Case, estimator: str, measure: Measure = "central") -> Floats:
-        return self.values[
-            self.cases.index(case), self.estimators.index(estimator), :, MEASURES.index(measure)
-        ]
+        return self.values[self.cases.index(case), self.estimators.index(estimator), :, MEASURES.index(measure)]
 
     def mean(self, case: Case, estimator: str, measure: Measure = "central") -> Estimate:
         return mean_of(self.samples(case, estimator, measure))
@@ -95,9 +93,7 @@ class Results:
     def _draw(self, figure: "Figure") -> None:
         self.draw_risks(figure)[0].legend(fontsize=8)
 
-    def draw_risks(
-        self, figure: "Figure", units: Floats | float = 1.0, label: str = "risk, %"
-    ) -> list["Axes"]:
+    def draw_risks(self, figure: "Figure", units: Floats | float = 1.0, label: str = "risk, %") -> list["Axes"]:
         """Each case's mean risks over its entry in `units`, with one standard error either way."""
         figure.set_size_inches(10, 2 + 0.19 * len(self.cases))
         panels, places = list(figure.subplots(1, 2, sharey=True)), np.arange(len(self.cases))
@@ -106,9 +102,7 @@ class Results:
                 means, errors = np.array([self.mean(case, name, measure) for case in self.cases]).T / units
                 bars = [np.minimum(errors, 0.9 * means), errors]  # the axis is logarithmic
                 shift = 0.5 * (k + 0.5) / len(self.estimators) - 0.25
-                axes.errorbar(
-                    means, places + shift, xerr=bars, fmt="osD^v"[k % 5], ms=3.5, lw=0.8, label=name
-                )
+                axes.errorbar(means, places + shift, xerr=bars, fmt="osD^v"[k % 5], ms=3.5, lw=0.8, label=name)
             axes.set(xscale="log", xlabel=label, title=title, ylim=(len(places) - 0.5, -0.5))
             axes.set_yticks(places, [case.name for case in self.cases], fontsize=8)
             axes.tick_params("x", which="minor", labelsize=7, labelrotation=90)
@@ -132,9 +126,7 @@ def _batch(case: Case, factories: Sequence[Factory], samples: range, seed: int) 
                         raise
                 else:
                     row[:2] = scoring.risks(np.ravel(estimator.predict(scoring.points)))
-                    row[2:4] = [
-                        getattr(estimator, name, np.nan) for name in ("effective_dimension_", "at_limit_")
-                    ]
+                    row[2:4] = [getattr(estimator, name, np.nan) for name in ("effective_dimension_", "at_limit_")]
                 row[4] = time.process_time() - start
     return values
 
@@ -151,9 +143,7 @@ def simulate(
 
     A factory returns an object with `fit` and `predict`. A parameter named `case` gets the case.
     """
-    estimators = (
-        {"BasisRegressor": Shrunk, "ProjectionRegressor": Projected} if estimators is None else estimators
-    )
+    estimators = {"BasisRegressor": Shrunk, "ProjectionRegressor": Projected} if estimators is None else estimators
     require(samples >= 2, f"a standard error needs at least 2 samples, not {samples}")
     require(0 < len(cases) == len({case.name for case in cases}), "a study needs cases with distinct names")
     require(
@@ -161,9 +151,7 @@ def simulate(
         "estimators must map names to factories, such as a class or `lambda: Model(depth=3)`",
     )
     batches = [range(start, min(start + _BATCH, samples)) for start in range(0, samples, _BATCH)]
-    tasks = [
-        delayed(_batch)(case, list(estimators.values()), some, seed) for case in cases for some in batches
-    ]
+    tasks = [delayed(_batch)(case, list(estimators.values()), some, seed) for case in cases for some in batches]
     done = Parallel(jobs or -1, return_as="generator", batch_size=1)(tasks)
     console = Console(stderr=True)
     hidden = not (progress and console.is_terminal)

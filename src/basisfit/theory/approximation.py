@@ -43,9 +43,7 @@ def best_approximation(
 ) -> Approximation:
     """The projection of b on S_m for ‖·‖_μ, or for ‖·‖ₙ at the rows x."""
     rule: Rule = setting.rule(m) if x is None else Design(rows=as_rows(x)).rule()
-    root = batched_root(
-        lambda rows: np.column_stack([setting.values(m, rows), evaluated(function, rows)]), rule
-    )
+    root = batched_root(lambda rows: np.column_stack([setting.values(m, rows), evaluated(function, rows)]), rule)
     require(bool(np.isfinite(root).all()), "the function must be finite wherever the design has mass")
     coefficients, _, rank, _ = np.linalg.lstsq(root[:, :-1], root[:, -1])
     error = float(np.sum((root[:, -1] - root[:, :-1] @ coefficients) ** 2))

@@ -47,15 +47,11 @@ class Axis:
         if not isinstance(basis, Basis):
             raise BasisfitError(f"basis must be a basis such as basisfit.Hermite(0, 1), not {basis!r}")
         self.basis, (self.loc, self.scale) = basis, basis.placement
-        self.flat = (
-            {"standard": 1 / self.scale, "x": 1.0}.get(reference) if isinstance(reference, str) else None
-        )
+        self.flat = {"standard": 1 / self.scale, "x": 1.0}.get(reference) if isinstance(reference, str) else None
         self._law = as_law(reference) if hasattr(reference, "pdf") else None
         self._density = reference if self._law is None else self._law.pdf
         if self.flat is None and not callable(self._density):
-            raise BasisfitError(
-                f"reference must be 'standard', 'x', a distribution or a density, not {reference!r}"
-            )
+            raise BasisfitError(f"reference must be 'standard', 'x', a distribution or a density, not {reference!r}")
         domain = self.loc + self.scale * np.array(basis.window)
         if self._law is not None:
             domain = np.clip(domain, *self._law.support())

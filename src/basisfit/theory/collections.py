@@ -16,9 +16,7 @@ Model = tuple[int, ...]
 _LONGEST = 512  # functions along one input, past which each test takes seconds
 
 
-def needed_alpha(
-    setting: Setting, m: Dimensions, n: int, squared: bool = False, x: ArrayLike | None = None
-) -> float:
+def needed_alpha(setting: Setting, m: Dimensions, n: int, squared: bool = False, x: ArrayLike | None = None) -> float:
     """The smallest α whose collection holds m."""
     require(n >= 2, f"n must be at least 2, not {n}")
     norm = max(setting.inverse_gram_norm(m, x), 1.0)
@@ -52,9 +50,7 @@ def rows_needed(
 ) -> int:
     """The smallest n at which the lemma guarantees Ω_m(δ) with this probability. Fewer often suffice."""
     rows = _lemma_rows(setting, m, probability, delta, sharp)
-    require(
-        rows < math.inf, f"the lemma covers no n at m = {m}: G is singular, or the functions are unbounded"
-    )
+    require(rows < math.inf, f"the lemma covers no n at m = {m}: G is singular, or the functions are unbounded")
     return math.ceil(rows)
 
 
@@ -67,9 +63,7 @@ def largest_stable(
     max_dimensions: Dimensions | None = None,
 ) -> Model | None:
     """The m of largest D for which n rows are enough, the most even among equals, or None."""
-    models = _passing(
-        setting, lambda m: _lemma_rows(setting, m, probability, delta, sharp) <= n, max_dimensions
-    )
+    models = _passing(setting, lambda m: _lemma_rows(setting, m, probability, delta, sharp) <= n, max_dimensions)
     return max(models, key=lambda m: (math.prod(m), -max(m)), default=None)
 
 

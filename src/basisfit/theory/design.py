@@ -27,9 +27,7 @@ def as_rows(x: ArrayLike, inputs: int | None = None) -> Floats:
     rows = np.asarray(x, dtype=float)
     rows = rows[:, None] if rows.ndim == 1 else rows
     if rows.ndim != 2 or not rows.size or inputs not in (None, rows.shape[1]) or not np.isfinite(rows).all():
-        raise BasisfitError(
-            f"points must be finite, with shape (n, {inputs or 'p'}); got shape {np.shape(x)}"
-        )
+        raise BasisfitError(f"points must be finite, with shape (n, {inputs or 'p'}); got shape {np.shape(x)}")
     return rows
 
 

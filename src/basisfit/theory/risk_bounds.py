@@ -52,9 +52,7 @@ class Bound:
 
     def __str__(self) -> str:
         def listed(values: Mapping[str, float | None]) -> list[str]:
-            return [
-                f"  {name} = {'unknown' if v is None else format(v, '.6g')}" for name, v in values.items()
-            ]
+            return [f"  {name} = {'unknown' if v is None else format(v, '.6g')}" for name, v in values.items()]
 
         opening = f"no bound on {self.quantity}" if self.failed else f"{self.quantity} ≤ the sum of"
         lines = [opening, *listed(self.terms), *(f"  fails: {name}" for name in self.failed), "with"]
@@ -108,9 +106,7 @@ def _design_checks(setting: Setting, r_prime: float) -> Checks:
     return {"dμ/dν is bounded": None if span is None else span[1] < math.inf, f"b ∈ L^{power}(μ)": None}
 
 
-def empirical_risk_bound(
-    setting: Setting, m: Dimensions, function: Function, n: int, noise_variance: float
-) -> Bound:
+def empirical_risk_bound(setting: Setting, m: Dimensions, function: Function, n: int, noise_variance: float) -> Bound:
     """E‖b − b̂_m‖ₙ² ≤ inf ‖b − t‖²_μ + σ²D/n, with nothing left unknown."""
     require(n >= 1 and noise_variance >= 0, "n must be positive, and noise_variance not negative")
     bias, size = best_approximation(setting, m, function).squared_error, setting.dimension(m)

@@ -43,9 +43,7 @@ class Setting:
     def __init__(self, basis: Basis | Sequence[Basis], design: Any, reference: Any = "standard") -> None:
         self.design = Design.of(design)
         self._given = basis, self.design, reference
-        parts = zip(
-            self._each(basis, "basis"), self._each(reference, "reference"), self.design.box, strict=True
-        )
+        parts = zip(self._each(basis, "basis"), self._each(reference, "reference"), self.design.box, strict=True)
         self.axes = [Axis(*part) for part in parts]
         self._axis_root, self._joint_root = cache(self._new_axis_root), cache(self._new_joint_root)
         self._axis_christoffel = cache(self._new_axis_christoffel)
@@ -57,9 +55,7 @@ class Setting:
     def _each(self, given: Any, name: str) -> list[Any]:
         values = list(given) if isinstance(given, list | tuple | np.ndarray) else [given] * self.design.inputs
         if len(values) != self.design.inputs:
-            raise BasisfitError(
-                f"{name} has {len(values)} entries, and the design {self.design.inputs} inputs"
-            )
+            raise BasisfitError(f"{name} has {len(values)} entries, and the design {self.design.inputs} inputs")
         return values
 
     def sizes(self, m: Dimensions) -> tuple[int, ...]:
@@ -83,9 +79,7 @@ class Setting:
 
     def rule(self, m: Dimensions) -> Rule:
         """A quadrature rule for μ that resolves S_m."""
-        return self.design.rule(
-            [axis.edges(size) for axis, size in zip(self.axes, self.sizes(m), strict=True)]
-        )
+        return self.design.rule([axis.edges(size) for axis, size in zip(self.axes, self.sizes(m), strict=True)])
 
     def gram(self, m: Dimensions) -> Floats:
         """G_m = [⟨φⱼ, φₖ⟩_μ]."""
@@ -125,9 +119,7 @@ class Setting:
         if self.design.independent:
             return math.prod(self._axis_christoffel(j, size) for j, size in enumerate(sizes))
         root = self._joint_root(sizes)
-        return self._peak(
-            lambda rows: np.sum(whitened(root, self.values(m, rows)) ** 2, axis=1), self.rule(m)[0]
-        )
+        return self._peak(lambda rows: np.sum(whitened(root, self.values(m, rows)) ** 2, axis=1), self.rule(m)[0])
 
     @property
     def compact(self) -> bool:
@@ -155,9 +147,7 @@ class Setting:
     def _peak(self, function: Callable[[Floats], Floats], points: Floats) -> float:
         """The largest value at the points and, for a density, on the faces of its box and nearby."""
         with np.errstate(all="ignore"):
-            values = np.concatenate(
-                [function(some) for some in np.array_split(points, len(points) // 8192 + 1)]
-            )
+            values = np.concatenate([function(some) for some in np.array_split(points, len(points) // 8192 + 1)])
             best, start, box = float(np.nanmax(values)), points[np.nanargmax(values)], self.design.box
             if self.design.rows is not None or best == math.inf:
                 return best
@@ -166,12 +156,8 @@ class Setting:
             best = float(np.nanmax([best, *function(np.vstack([start, faces[np.isfinite(box.ravel())]]))]))
             if best == math.inf:
                 return best
-            bounds = np.where(
-                np.isfinite(box), box, np.column_stack([points.min(axis=0), points.max(axis=0)])
-            )
-            found = minimize(
-                lambda x: -function(x[None])[0], start, method="Nelder-Mead", bounds=bounds, tol=1e-9
-            )
+            bounds = np.where(np.isfinite(box), box, np.column_stack([points.min(axis=0), points.max(axis=0)]))
+            found = minimize(lambda x: -function(x[None])[0], start, method="Nelder-Mead", bounds=bounds, tol=1e-9)
         return max(best, -float(found.fun))
 
     def _roots(self, m: Dimensions) -> list[Floats]:
@@ -185,13 +171,9 @@ class Setting:
 
     def _new_axis_root(self, j: int, size: int) -> Floats:
         axis, law = self.axes[j], self.design.laws[j]
-        return batched_root(
-            lambda x: axis.values(x, size), law_rule(law, quantile_edges(law, axis.edges(size)), 12)
-        )
+        return batched_root(lambda x: axis.values(x, size), law_rule(law, quantile_edges(law, axis.edges(size)), 12))
 
     def _new_axis_christoffel(self, j: int, size: int) -> float:
         axis, law, root = self.axes[j], self.design.laws[j], self._axis_root(j, size)
         edges = quantile_edges(law, axis.edges(size))
-        return supremum(
-            lambda x: np.sum(whitened(root, axis.values(x, size)) ** 2, axis=1), edges, *law.support()
-        )
+        return supremum(lambda x: np.sum(whitened(root, axis.values(x, size)) ** 2, axis=1), edges, *law.support())

@@ -29,12 +29,20 @@ def refit(frozen: Fit, sums: Sums) -> Fit:
         column if column.kind == "label" else replace(column, low=float(low), high=float(high))
         for column, (low, high) in zip(frozen.encoding.inputs, sums.ends.T, strict=False)
     )
-    constant = sums.outputs[0][0][-1].plain
-    unit = float(constant.gram[0, 0]) / constant.count
-    layout = replace(frozen.layout, encoding=replace(frozen.encoding, inputs=inputs), mean_weight=unit)
-    fit = replace(frozen, layout=layout, support=replace(frozen.support, spreads=spreads), rows_read=int(constant.count))
-    scaled = [[[part.over(unit) for part in spaces] for spaces in powers] for powers in sums.outputs]
-    return replace(fit, models=tuple(_model(fit, model, own) for model, own in zip(fit.models, scaled, strict=True)))
+    scatter = sums.products[1:, 1:] - np.outer(sums.products[0, 1:], sums.products[0, 1:]) / sums.rows
+    sizes = np.sqrt(np.maximum(scatter.diagonal(), 1e-300))
+    correlations = np.clip(scatter / np.outer(sizes, sizes), -1, 1)
+    np.fill_diagonal(correlations, 1)
+    support = replace(frozen.support, spreads=spreads, correlations=correlations)
+    layout = replace(frozen.layout, encoding=replace(frozen.encoding, inputs=inputs), mean_weight=sums.mean_weight)
+    fit = replace(frozen, layout=layout, support=support, rows_read=sums.rows)
+    pairs = zip(fit.models, scaled_sums(sums), strict=True)
+    return replace(fit, models=tuple(_model(fit, model, own) for model, own in pairs))
+
+
+def scaled_sums(sums: Sums) -> list[list[list[SpaceSums]]]:
+    """With weights whose mean is 1."""
+    return [[[part.over(sums.mean_weight) for part in spaces] for spaces in powers] for powers in sums.outputs]
 
 
 def _spread(spread: Spread, counts: Floats, ends: Floats) -> Spread:
@@ -42,13 +50,19 @@ def _spread(spread: Spread, counts: Floats, ends: Floats) -> Spread:
         return replace(spread, shares=counts / counts.sum())
     edges = bin_edges(spread)
     uppers, filled = np.clip(np.append(edges, ends[1]), *ends), counts > 0
-    quantiles = np.interp(np.linspace(0, counts.sum(), len(spread.quantiles)), np.append(0, np.cumsum(counts[filled])), np.append(ends[0], uppers[filled]))
-    gaps = tuple((start, stop) for start, stop in spread.gaps if not counts[:-1][(edges > start) & (edges <= stop)].any())
+    quantiles = np.interp(
+        np.linspace(0, counts.sum(), len(spread.quantiles)),
+        np.append(0, np.cumsum(counts[filled])),
+        np.append(ends[0], uppers[filled]),
+    )
+    gaps = tuple(
+        (start, stop) for start, stop in spread.gaps if not counts[:-1][(edges > start) & (edges <= stop)].any()
+    )
     return replace(spread, quantiles=quantiles, gaps=gaps)
 
 
 def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]]) -> Model:
-    by_power = [[part.levels.absorbed(model.factors) if model.factors else part.plain for part in parts] for parts in sums]
+    by_power = [[part.absorbed(model.factors) for part in parts] for parts in sums]
     plain, precise = by_power[0], by_power[min(1, len(sums) - 1)]
     blocks, noise, dimension, squares = [], 0.0, 0.0, 0.0
     for place, (space, share) in enumerate(zip(frozen_spaces(model), model.shares, strict=False)):
@@ -65,7 +79,9 @@ def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]]) -> Model:
     if model.factors:
         weighed = sums[0 if fit.method == "projection" else -1]
         levels = weighed[-1].levels
-        fitted = sum(part.levels.totals[:, :-2] @ block.coefficients for part, block in zip(weighed, blocks, strict=False))
+        fitted = sum(
+            part.levels.totals[:, :-2] @ block.coefficients for part, block in zip(weighed, blocks, strict=False)
+        )
         totals = np.column_stack([levels.totals[:, -2] - fitted, levels.totals[:, -1]])
         effects, used = level_blocks(replace(levels, totals=totals), model.factors, noise)
         blocks, dimension = blocks + effects, dimension + used
@@ -79,14 +95,21 @@ def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]]) -> Model:
         rows=int(count),
         dimension=dimension,
         limit="fixed",
-        quality=Quality("generalised cross-validation", model.scale * error**0.5, 1 - error / variance if variance else 0.0),
+        quality=Quality(
+            "generalised cross-validation",
+            model.scale * error**0.5,
+            1 - error / variance if variance else 0.0,
+        ),
         selection=None,
         notes=("refitted from statistics, in the spaces of an earlier fit",),
     )
 
 
 def _residual_squares(statistics: Statistics, coefficients: Floats) -> float:
-    return max(float(statistics.squares - coefficients @ (2 * statistics.cross - statistics.gram @ coefficients)), 0.0)
+    return max(
+        float(statistics.squares - coefficients @ (2 * statistics.cross - statistics.gram @ coefficients)),
+        0.0,
+    )
 
 
 def _least_squares(space: Space, plain: Statistics, precise: Statistics, meat: Floats | None) -> Solution:

@@ -10,13 +10,14 @@ import msgspec
 from basisfit.accumulate.passes import plus
 from basisfit.accumulate.profile import profile_table
 from basisfit.accumulate.runner import Threads, one_blas_thread
+from basisfit.accumulate.statistics import Statistics as PlainStatistics
 from basisfit.data.memory import has_names, table_of
 from basisfit.data.table import Part
 from basisfit.errors import BasisfitError
 from basisfit.model import file
 from basisfit.model.fit import Fit
 from basisfit.result import Answers, Result
-from basisfit.updates.refit import refit
+from basisfit.updates.refit import refit, scaled_sums
 from basisfit.updates.sums import Sums, bin_edges, frozen_spaces, gather, noise_powers
 
 
@@ -28,9 +29,13 @@ class _Content:
     def __post_init__(self) -> None:
         if self.sums is None:
             return
-        fit, levels = self.frozen, [sum(factor.levels for factor in model.factors) for model in self.frozen.models]
+        fit, levels = (
+            self.frozen,
+            [sum(factor.levels for factor in model.factors) for model in self.frozen.models],
+        )
         wanted = [
-            [[(len(space), (count, len(space) + 2) if count else None) for space in frozen_spaces(model)]] * len(noise_powers(fit, model))
+            [[(len(space), (count, len(space) + 2) if count else None) for space in frozen_spaces(model)]]
+            * len(noise_powers(fit, model))
             for model, count in zip(fit.models, levels, strict=True)
         ]
         found = [
@@ -38,7 +43,11 @@ class _Content:
             for powers in self.sums.outputs
         ]
         bins = [len(bin_edges(s)) + 1 if s.shares is None else len(s.shares) for s in fit.support.spreads]
-        if found != wanted or [len(counts) for counts in self.sums.histograms] != bins or self.sums.ends.shape != (2, len(bins)):
+        if (
+            found != wanted
+            or [len(counts) for counts in self.sums.histograms] != bins
+            or (self.sums.ends.shape, self.sums.products.shape) != ((2, len(bins)), (len(bins) + 1,) * 2)
+        ):
             raise ValueError("the sums do not match the frozen model")
 
 
@@ -51,7 +60,9 @@ class Statistics:
     def __init__(self, model: Answers) -> None:
         fit = model._fit
         if fit.layout.group is not None or any(own.noise.serial for own in fit.models):
-            raise BasisfitError("this model's rows share noise, by group or in time, so their sums do not add: fit again on all the rows")
+            raise BasisfitError(
+                "these rows share noise, by group or in time, so their sums do not add: fit again on them all"
+            )
         self._content = _Content(fit)
 
     @classmethod
@@ -63,7 +74,7 @@ class Statistics:
     @property
     def rows(self) -> int:
         sums = self._content.sums
-        return 0 if sums is None else int(sums.outputs[0][0][-1].plain.count)
+        return 0 if sums is None else sums.rows
 
     def add(self, X: Any, y: Any, sample_weight: Any = None) -> "Statistics":
         """These statistics plus those of more rows. Weights must be on the same scale in every call."""
@@ -81,8 +92,13 @@ class Statistics:
         if not isinstance(other, Statistics):
             return NotImplemented
         mine, theirs = self._content, other._content
-        if mine.frozen is not theirs.frozen and len({msgspec.json.encode(file.plain(c.frozen)) for c in (mine, theirs)}) > 1:
-            raise BasisfitError("these statistics were gathered for different models: freeze one model, and hand it to every site")
+        if (
+            mine.frozen is not theirs.frozen
+            and len({msgspec.json.encode(file.plain(c.frozen)) for c in (mine, theirs)}) > 1
+        ):
+            raise BasisfitError(
+                "these statistics were gathered for different models: freeze one model, and hand it to every site"
+            )
         return self._holding(replace(mine, sums=plus(mine.sums, theirs.sums)))
 
     def refit(self) -> Result:
@@ -91,6 +107,12 @@ class Statistics:
             raise BasisfitError("these statistics hold no rows yet: add some first")
         with one_blas_thread():
             return Result(refit(self._content.frozen, self._content.sums))
+
+    def _plain(self) -> list[PlainStatistics]:
+        """For each output, the statistics of its first space."""
+        assert self._content.sums is not None
+        pairs = zip(self._content.frozen.models, scaled_sums(self._content.sums), strict=True)
+        return [sums[0][0].absorbed(model.factors) for model, sums in pairs]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         file.write(path, file.STATISTICS, self._content)

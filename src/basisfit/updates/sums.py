@@ -7,7 +7,7 @@ from operator import add
 import numpy as np
 
 from basisfit.accumulate import statistics
-from basisfit.accumulate.levels import LevelSums
+from basisfit.accumulate.levels import Factor, LevelSums
 from basisfit.accumulate.passes import Response
 from basisfit.accumulate.statistics import Rows, accumulate
 from basisfit.arrays import Floats, Integers
@@ -48,6 +48,9 @@ class SpaceSums:
     def __add__(self, other: "SpaceSums") -> "SpaceSums":
         return SpaceSums(self.plain + other.plain) if self.totals is None else SpaceSums.of(self.levels + other.levels)
 
+    def absorbed(self, factors: tuple[Factor, ...]) -> statistics.Statistics:
+        return self.levels.absorbed(factors) if factors else self.plain
+
     def over(self, unit: float) -> "SpaceSums":
         """With all weights divided by `unit`."""
         plain = replace(self.plain.discounted(unit), count=self.plain.count)
@@ -63,6 +66,15 @@ class Sums:
     outputs: tuple[tuple[tuple[SpaceSums, ...], ...], ...]
     histograms: tuple[Floats, ...]  # of each column, on `bin_edges`
     ends: Floats  # (2, columns)
+    products: Floats  # of 1 and the columns, each measured from its frozen median
+
+    @property
+    def rows(self) -> int:
+        return int(self.outputs[0][0][-1].plain.count)
+
+    @property
+    def mean_weight(self) -> float:
+        return float(self.outputs[0][0][-1].plain.gram[0, 0]) / self.rows
 
     def __add__(self, other: "Sums") -> "Sums":
         outputs = tuple(
@@ -70,7 +82,7 @@ class Sums:
             for powers in zip(self.outputs, other.outputs, strict=True)
         )
         ends = np.array([np.minimum(self.ends[0], other.ends[0]), np.maximum(self.ends[1], other.ends[1])])
-        return Sums(outputs, tuple(map(add, self.histograms, other.histograms)), ends)
+        return Sums(outputs, tuple(map(add, self.histograms, other.histograms)), ends, self.products + other.products)
 
 
 def noise_powers(fit: Fit, model: Model) -> tuple[int, ...]:
@@ -116,7 +128,9 @@ def gather(fit: Fit, batch: Batch, outputs: tuple[str, ...], weight: str | None)
         noise = relative_noise(model.noise.shape, rows.x)
         weighed = [replace(rows, weights=rows.weights * noise**power) for power in noise_powers(fit, model)]
         sums.append(tuple(tuple(_space_sums(space, some, model) for space in frozen_spaces(model)) for some in weighed))
-    return Sums(tuple(sums), tuple(histograms), np.array([x[:, used].min(axis=1), x[:, used].max(axis=1)]))
+    x, medians = x[:, used], np.array([spread.at(np.full(1, 0.5)) for spread in fit.support.spreads])
+    centred = np.vstack([np.ones(x.shape[1]), x - medians])
+    return Sums(tuple(sums), tuple(histograms), np.array([x.min(axis=1), x.max(axis=1)]), centred @ centred.T)
 
 
 def _space_sums(space: Space, rows: Rows, model: Model) -> SpaceSums:
@@ -131,6 +145,10 @@ def _domain(fit: Fit, column: int) -> tuple[float, float]:
     for axis in (axis for axis in axes if column in axis.coordinate.columns and not axis.basis.periodic):
         (loc, scale), (start, stop) = axis.basis.placement, axis.basis.window
         clamped = any(bend.high < 1e300 for bend in axis.coordinate.bends)
-        ends = fit.support.spreads[column].reach if clamped else (loc + (start - 1e-9) * scale, loc + (stop + 1e-9) * scale)
+        ends = (
+            fit.support.spreads[column].reach
+            if clamped
+            else (loc + (start - 1e-9) * scale, loc + (stop + 1e-9) * scale)
+        )
         low, high = max(low, ends[0]), min(high, ends[1])
     return low, high

@@ -1,0 +1,63 @@
+"""A first fit, on rows that are all in memory."""
+
+import math
+from dataclasses import dataclass
+
+from basisfit.accumulate.passes import Job, finish
+from basisfit.accumulate.reader import Reader
+from basisfit.model.solution import Solution
+from basisfit.shrinkage.carrier import MOST_CELLS, carrier
+from basisfit.shrinkage.correlation import time_column
+from basisfit.shrinkage.curve import average_curves
+from basisfit.shrinkage.frames import Structure
+from basisfit.shrinkage.surface import Stack, explore
+
+NOISE_FREE = 1e-6  # as a share of the variance of y
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A fit on a complete reader, with what it takes to carry it over to all the rows."""
+
+    reader: Reader
+    structure: Structure
+    solution: Solution
+    stack: Stack | None = None  # None for a curve
+
+    @property
+    def evidence(self) -> float:
+        """Comparable between drafts on the same rows. A correlation pays for its estimate, more so near 1."""
+        if (serial := self.reader.serial) is None:
+            return self.solution.evidence
+        prior = math.log1p(-serial.correlation) - 1.5
+        return self.solution.evidence + serial.log_jacobian(self.reader.sample) + prior
+
+    @property
+    def noisy(self) -> bool:
+        return self.solution.noise_variance > NOISE_FREE
+
+
+def draft_of(reader: Reader, structure: Structure) -> Draft:
+    """On all the rows where they are few. Otherwise on some, and for a curve with few candidates."""
+    variables = reader.variables
+    timed = time_column(variables, reader.count) is not None
+    # Thinning would hide serial correlation and level effects.
+    whole = timed or reader.factors or (reader.complete and len(variables.smooth) == 1)
+    part = reader.sampled(len(reader.sample) if whole else 7000 if reader.complete else 4000)
+    if _is_curve(reader, structure):
+        return Draft(part, structure, finish(fit_curve(part, structure, quick=not reader.complete)))
+    stack = explore(part, structure, reader)
+    return Draft(part, structure, stack.solution(), stack)
+
+
+def _is_curve(reader: Reader, structure: Structure) -> bool:
+    variables = reader.variables
+    plain = not structure.cycles and not any(basis.nested for basis in structure.bases.values())
+    return plain and len(variables.used) == len(variables.smooth) == 1 and (structure.max_terms or 10) >= 10
+
+
+def fit_curve(reader: Reader, structure: Structure, quick: bool = False) -> Job[Solution]:
+    column = reader.variables.smooth[0]
+    cells = 45 if quick else min(MOST_CELLS, (structure.max_terms or 10**6) - 3)
+    space, statistics = yield from carrier(reader, column, cells)
+    return average_curves(space, statistics, reader.variables.marginals[column], quick)

@@ -1,2 +1,0 @@
-O={}
-def T(k,d): return O.get(k,d)
