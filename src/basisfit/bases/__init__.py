@@ -1,5 +1,8 @@
 """Families of functions of one variable."""
 
+from importlib import import_module
+from pkgutil import iter_modules
+
 from basisfit.bases.base import Basis, IntervalBasis, ScaledBasis, register_basis
 from basisfit.bases.bspline import BSpline, Spline
 from basisfit.bases.cosine import Cosine
@@ -25,3 +28,6 @@ __all__ = [
     "Trigonometric",
     "register_basis",
 ]
+
+for _module in iter_modules(__path__):  # so that a new file is enough to register its basis
+    import_module(f"{__name__}.{_module.name}")

@@ -174,7 +174,6 @@ def noise_quantiles(standard: Floats) -> Floats | None:
     ranks = np.arange(1, count + 1) / (count + 1)
     quantiles = np.interp(PROBABILITIES, ranks, ordered)
     # Beyond the sample, each tail goes on exponentially at the rate of its last few values.
-    quantiles -= (ordered[8] - ordered[:8].mean()) * np.log(np.maximum(ranks[0] / PROBABILITIES, 1))
-    return np.asarray(
-        quantiles + (ordered[-8:].mean() - ordered[-9]) * np.log(np.maximum(ranks[0] / (1 - PROBABILITIES), 1))
-    )
+    below, above = ordered[8] - ordered[:8].mean(), ordered[-8:].mean() - ordered[-9]
+    excess = np.log(np.maximum(ranks[0] / PROBABILITIES, 1))
+    return np.asarray(quantiles - below * excess + above * excess[::-1])
