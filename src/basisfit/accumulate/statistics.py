@@ -9,6 +9,8 @@ from basisfit.arrays import Flags, Floats, Integers, packed
 from basisfit.bases import Spline
 from basisfit.spaces.space import Space
 
+ROUNDING = 1e-13  # the share of a Gram matrix summed from rows that cannot be trusted
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -64,10 +66,10 @@ class Statistics:
         return replace(self, gram=self.gram[chosen][:, chosen], cross=self.cross[chosen])
 
 
-def orthonormalised(gram: Floats) -> Floats:
+def orthonormalised(gram: Floats, rounding: float = ROUNDING) -> Floats:
     """Rows that combine the terms into orthonormal ones, in order. A term that adds nothing has a zero row."""
     inverse = np.zeros(gram.shape)
-    kernels.orthonormalise(packed(gram), 1e-13, inverse)
+    kernels.orthonormalise(packed(gram), rounding, inverse)
     return inverse
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from basisfit.accumulate.statistics import Statistics, orthonormalised
+from basisfit.accumulate.statistics import ROUNDING, Statistics, orthonormalised
 from basisfit.arrays import Flags, Floats
 from basisfit.selection.collection import Chain, Collection
 from basisfit.selection.options import Projection
@@ -15,7 +15,14 @@ from basisfit.selection.options import Projection
 class NestedFits:
     """Arrays run over the chain's models."""
 
-    def __init__(self, collection: Collection, chain: Chain, statistics: Statistics, probes: Floats | None) -> None:
+    def __init__(
+        self,
+        collection: Collection,
+        chain: Chain,
+        statistics: Statistics,
+        probes: Floats | None,
+        rounding: float = ROUNDING,
+    ) -> None:
         """`statistics` and `probes`, a design at points across the data, are of the collection's space."""
         self.collection, self.chain = collection, chain
         self.terms = collection.terms(chain)
@@ -23,7 +30,7 @@ class NestedFits:
         self._shared, self.count = statistics, statistics.count
         own = statistics.of_terms(self.terms)
         self.cross, self.squares = own.cross, own.squares
-        self.inverse = orthonormalised(own.gram)
+        self.inverse = orthonormalised(own.gram, rounding)
         self.ranks = np.append(0, np.cumsum(self.inverse.diagonal() > 0))[self.lengths]
         self.scores = np.zeros(len(self.terms))
         self.correct(own)

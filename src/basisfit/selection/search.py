@@ -8,7 +8,7 @@ import numpy as np
 from basisfit.accumulate.moments import Grid
 from basisfit.accumulate.passes import Job, finish
 from basisfit.accumulate.reader import Reader
-from basisfit.accumulate.statistics import Statistics
+from basisfit.accumulate.statistics import ROUNDING, Statistics
 from basisfit.arrays import Floats
 from basisfit.bases.cells import Cells
 from basisfit.bases.quadrature import graded
@@ -99,11 +99,13 @@ def _grow(reader: Reader, options: Projection, tried: list[Family], pilot: Choic
     budget = min(most, int(np.clip(4 * count**0.3, 24, 64)) if inputs == 1 else max(100, 4 * inputs))
     budget = budget if pilot is None else min(most, 2 * pilot.length + 10)
     tolerance = 1e-11 if options.literal or options.gram_power else 1e-2
+    # Moments in a plane lose two more digits. A term kept on the strength of those makes refinement diverge.
+    rounding = ROUNDING * (100 if reader.moments is not None and inputs == 2 else 1)
     probes = None if options.gram_power else _probe_points(reader, tried[0].columns)
 
     def fitted(collection: Collection, statistics: Statistics) -> list[NestedFits]:
         design = None if probes is None else collection.space.design(probes)
-        return [NestedFits(collection, chain, statistics, design) for chain in collection.chains]
+        return [NestedFits(collection, chain, statistics, design, rounding) for chain in collection.chains]
 
     greedy: list[NestedFits] = []
     interacting = inputs + len(reader.variables.categories) > 1 and inputs > 0 and reader.moments is None
