@@ -147,6 +147,50 @@ def products(table: Floats, start: int, factors: Integers, scale: Floats, out: F
 
 
 @_compiled(lambda out: math.inf)
+def look_up(
+    X: Floats,
+    starts: Integers,
+    directions: Floats,
+    edges: Floats,
+    pieces: Floats,
+    terms: Integers,
+    coefficients: Floats,
+    out: Floats,
+) -> None:
+    """Add each row's terms to out[output, row], from the tables of `model.lookup`.
+
+    At a value that is not finite or lies beyond the edges, it stops with NaN in out[0, 0].
+    """
+    table = np.ones(starts[-1, 3])
+    for i in range(len(X)):
+        inside = math.isfinite(X[i].sum())
+        for a in range(len(starts) - 1):
+            z = 0.0
+            for column, centre, weight in directions[starts[a, 0] : starts[a + 1, 0]]:
+                z += (X[i, int(column)] - centre) * weight
+            cell, stop = starts[a, 1], starts[a + 1, 1] - 1
+            inside &= edges[cell] <= z <= edges[stop]
+            while stop - cell > 1:
+                middle = (cell + stop) // 2
+                cell, stop = (middle, stop) if edges[middle] <= z else (cell, middle)
+            t = 2.0 * (z - edges[cell]) / (edges[stop] - edges[cell]) - 1.0
+            values = table[starts[a, 3] : starts[a + 1, 3]]
+            first = starts[a, 2] + (cell - starts[a, 1]) * MOMENTS * len(values)
+            for f in range(len(values)):
+                values[f] = 0.0
+                for k in range(MOMENTS):
+                    values[f] = values[f] * t + pieces[first + k * len(values) + f]
+        if not inside:
+            out[0, 0] = math.nan
+            return
+        for d in range(len(terms)):
+            product = coefficients[d]
+            for f in range(1, terms.shape[1]):
+                product *= table[terms[d, f]]
+            out[terms[d, 0], i] += product
+
+
+@_compiled(lambda out: math.inf)
 def line_moments(cell: Integers, local: Floats, y: Floats, weights: Floats, out: Floats) -> None:
     """Add w tᵏ to out[cell, k] and w y tᵏ to out[cell, MOMENTS + k]."""
     for i in range(len(cell)):

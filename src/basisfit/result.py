@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from basisfit.report.summary import Summary
     from basisfit.report.view import View
 
+_FEW_ROWS = 16
+
 
 class Answers:
     """The questions that a fitted model answers, for estimators and loaded models alike.
@@ -66,6 +68,12 @@ class Answers:
         """From outputs on the first axis to outputs on the last, or on none."""
         return values[0] if self._fit.flat and len(values) == 1 else np.moveaxis(values, 0, -1)
 
+    def _looked_up(self, X: Any) -> Floats | None:
+        """The predictions for a few rows of a plain array, where the model's tables reach them."""
+        fit = self._fit
+        plain = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (len(fit.encoding.inputs),)
+        return fit.lookup(X) if plain and 0 < len(X) <= _FEW_ROWS and fit.lookup else None
+
     def _values(self, X: Any, column: int, order: int, return_std: bool) -> Floats | tuple[Floats, Floats]:
         values = self._by_outputs(X, lambda model, x: model(x, column, order))
         if not return_std:
@@ -99,6 +107,8 @@ class Answers:
     def predict(self, X: Any, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The fitted mean at X and, with `return_std`, its standard error. Dask input gives a lazy answer."""
+        if not return_std and (values := self._looked_up(X)) is not None:
+            return self._shaped(values)
         if cluster.is_lazy(X):
             return cluster.predict_lazily(Result(self._fit).predict, X, self._fit, return_std)
         return self._values(X, 0, 0, return_std)

@@ -1,10 +1,12 @@
 """Everything that a fit leaves behind, which is what a model file holds."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from basisfit.accumulate.passes import Layout
 from basisfit.data.encoding import Encoding
+from basisfit.model.lookup import Lookup
 from basisfit.model.model import Model
 from basisfit.model.support import Support
 
@@ -40,3 +42,7 @@ class Fit:
     @property
     def encoding(self) -> Encoding:
         return self.layout.encoding
+
+    @cached_property
+    def lookup(self) -> Lookup | None:
+        return Lookup.of(self.models, self.encoding.inputs)

@@ -35,14 +35,14 @@ class Block:
         return cls(Space((), np.zeros((1, 0), int)), np.array([value]), np.array([[error]], np.float32))
 
     @cached_property
-    def _folded(self) -> tuple[list[Axis], Space, Floats]:
+    def folded(self) -> tuple[list[Axis], Space, Floats]:
         return self.space.folded(self.coefficients)
 
     def __call__(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
         """The function, or its derivative in one column."""
         if order:
             return np.asarray(self.space.combine(x, self.coefficients[None], column, order)[0])
-        sums, rest, coefficients = self._folded
+        sums, rest, coefficients = self.folded
         if rest.axes:
             values: Floats = rest.combine(x, coefficients[None])[0]
         else:

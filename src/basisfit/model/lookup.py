@@ -1,0 +1,93 @@
+"""A model as tables of polynomials, so that a few rows cost one compiled call rather than dozens.
+
+The tables are interpolated from the model's own axes, and reach as far as those are free of bends.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from basisfit import kernels
+from basisfit.arrays import Floats, Integers, packed
+from basisfit.bases.quadrature import graded
+from basisfit.data.encoding import Input
+from basisfit.model.model import Model
+from basisfit.spaces.space import Axis
+
+_NODES = np.polynomial.chebyshev.chebpts1(kernels.MOMENTS)
+_TO_POWERS = np.linalg.inv(np.vander(_NODES))
+_PROBES = np.array([-1.0, 0.0, 1.0])  # a jump fails at an edge, where rounding could pick the other side
+_TOLERANCE = 1e-11  # as a share of the spread of y
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """The arguments of `kernels.look_up`."""
+
+    tables: tuple[Integers, Floats, Floats, Floats, Integers, Floats]
+    outputs: int
+
+    @classmethod
+    def of(cls, models: Sequence[Model], inputs: Sequence[Input]) -> "Lookup | None":
+        """None if an input is not a plain number, or if tables of moderate size would lose accuracy."""
+        if any(column.kind != "number" or column.gaps for column in inputs):
+            return None
+        axes: list[Axis] = []
+        terms: list[list[int]] = []  # the output, then the places of the factors among all the axes' functions
+        coefficients: list[float] = []
+        tolerance = _TOLERANCE
+        for output, model in enumerate(models):
+            terms.append([output])
+            coefficients.append(model.centre)
+            for block in model.blocks:
+                sums, rest, joint = block.folded
+                starts = sum(map(len, axes)) + np.cumsum([0, *map(len, (*sums, *rest.axes))])
+                terms += [[output, start + 1] for start in starts[: len(sums)]]
+                terms += [[output, *(starts[len(sums) : -1] + term)[term > 0]] for term in rest.terms]
+                coefficients += [*[model.scale] * len(sums), *model.scale * joint]
+                axes += [*sums, *rest.axes]
+                tolerance = min(tolerance, _TOLERANCE / (1 + np.abs(joint).sum()))
+        # Each row marks where an axis starts among the directions, the edges, the pieces and the functions.
+        starts = np.array([[0, 0, 0, 1]] * (len(axes) + 1))
+        directions, edges, pieces = ([packed(np.empty(shape))] for shape in ((0, 3), 0, 0))
+        for a, axis in enumerate(axes):
+            if (table := _table(axis, inputs, tolerance)) is None:
+                return None
+            coordinate = axis.coordinate
+            directions.append(np.column_stack([coordinate.columns, coordinate.centres, coordinate.weights]))
+            edges.append(table[0])
+            pieces.append(table[1].ravel())
+            starts[a + 1] = np.add(starts[a], [len(directions[-1]), len(edges[-1]), len(pieces[-1]), len(axis)])
+        width = max(map(len, terms))
+        padded = np.array([term + [0] * (width - len(term)) for term in terms])
+        joined = np.concatenate(directions), np.concatenate(edges), np.concatenate(pieces)
+        return cls((starts, *joined, padded, packed(coefficients)), len(models))
+
+    def __call__(self, X: Floats) -> Floats | None:
+        """(outputs, rows) predictions for (rows, inputs), or None if a row lies beyond the tables."""
+        values = np.zeros((self.outputs, len(X)))
+        kernels.look_up(packed(X), *self.tables, values)
+        return values if values.item(0) == values.item(0) else None
+
+
+def _table(axis: Axis, inputs: Sequence[Input], tolerance: float) -> tuple[Floats, Floats] | None:
+    """The edges of cells in the projected input, and (cells, powers from the highest down, functions)."""
+    coordinate = axis.coordinate
+    ends = np.array([(inputs[column].low, inputs[column].high) for column in coordinate.columns]).T
+    low, high = np.sort((ends - coordinate.centres) * coordinate.weights, axis=0).sum(axis=1)
+    for bend in coordinate.bends:
+        low, high = max(low, bend.low), min(high, bend.high)
+    loc, scale = axis.basis.placement
+    breaks = np.clip(loc + scale * axis.basis.breaks(axis.size), low, high)
+    for cells in (1, 64, 256, 1024) if low < high else ():
+        edges = np.unique(np.clip([low, high, *graded(low, high, cells), *breaks], low, high))
+        if len(edges) * len(axis) > 50_000:
+            break
+        z = edges[:-1, None] + np.diff(edges)[:, None] * (1 + np.append(_NODES, _PROBES)) / 2
+        values = axis.along(z.ravel()).T.reshape(*z.shape, -1)
+        pieces = _TO_POWERS @ values[:, : len(_NODES)]
+        errors = np.abs(np.vander(_PROBES, len(_NODES)) @ pieces - values[:, len(_NODES) :])
+        if (errors <= tolerance * np.maximum(1, np.abs(values).max(axis=1, keepdims=True))).all():
+            return edges, pieces
+    return None
