@@ -71,7 +71,8 @@ def test_an_arch_and_a_category_count_as_dependence(rng):
         "side": np.where(c > 0, "right", "left"),
         "free": free,
     }
-    found = bf.ProjectionRegressor().fit(X, a + X["b"] + c + free + 0.1 * rng.normal(size=1000)).sobol_indices()
+    y = a + X["b"] + c + (c > 0) + free + 0.1 * rng.normal(size=1000)
+    found = bf.ProjectionRegressor().fit(X, y).sobol_indices()
     assert found.groups == (("a", "b"), ("c", "side"))
 
 
@@ -123,3 +124,19 @@ def test_bad_arguments(arguments, message, rng):
     X = rng.uniform(size=(30, 2))
     with pytest.raises(bf.BasisfitError, match=message):
         bf.ProjectionRegressor().fit(X, X[:, 0]).sobol_indices(*arguments)
+
+
+@ESTIMATORS
+@pytest.mark.parametrize(("used", "groups"), [([0], ()), ([0, 2], ()), ([0, 1], (("x0", "x1"),))])
+def test_unused_inputs_neither_join_nor_bridge_groups(estimator, used, groups, rng):
+    X = rng.multivariate_normal(np.zeros(8), 0.6 ** np.abs(np.subtract.outer(range(8), range(8))), 1000)
+    found = estimator().fit(X, X[:, used].sum(axis=1) + 0.2 * rng.normal(size=1000)).sobol_indices()
+    assert found.groups == groups
+    assert_allclose(found.total, np.isin(range(8), used) / (1 if groups else len(used)), atol=0.04)
+
+
+def test_a_near_copy_shares_the_index_of_its_twin(rng):
+    a, other, c = rng.normal(size=(3, 500))
+    found = bf.ProjectionRegressor().fit({"a": a, "twin": a + 0.1 * other, "c": c}, a + c).sobol_indices()
+    assert found.groups == (("a", "twin"),)
+    assert_allclose(found.total, 0.5, atol=0.06)

@@ -6,11 +6,14 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from basisfit.arrays import Floats
+from basisfit.arrays import Flags, Floats
+from basisfit.model.effects import Ensemble
 from basisfit.model.fit import Fit
+from basisfit.model.model import Model
 
 POINTS, _ROOT = 2161, 23  # a prime, and a generator of its multiplicative group
-_CORRELATED = 0.5
+_CORRELATED, _COPIED = 0.5, 0.95
+_IDLE = 0.01  # the share of all inputs' influence that those which count as unused may have between them
 _EMPTY = 0.35  # the share of a pair's rank grid that must be bare to show a dependence of any shape
 
 
@@ -61,10 +64,38 @@ class Population:
         for pair in support.pairs:
             linked[pair.first, pair.second] |= np.mean(pair.distances > 0) > _EMPTY
         free = ~np.isin(sources, list(self.given))
+        linked &= free & free[:, None] & (sources != sources[:, None])
+        if linked.any():
+            # An unused input has no effect to trade, unless the fit might as well have used it for its twin.
+            used = self._used()[sources]
+            linked &= (used & used[:, None]) | ((used | used[:, None]) & (np.abs(support.correlations) > _COPIED))
         labels = sources.copy()
-        for first, second in np.argwhere(linked & free & free[:, None]):
+        for first, second in np.argwhere(linked):
             labels[labels == max(labels[first], labels[second])] = min(labels[first], labels[second])
         return [np.flatnonzero(labels == label).tolist() for label in np.unique(labels)]
+
+    def influence(self, model: Model) -> Floats:
+        """How far shuffling each input moves the fit, as a variance in units of its scale."""
+        x, sources = self.sample(), np.array(self.fit.encoding.sources)
+        function, order = Ensemble(model, len(x)), np.random.default_rng(0).permutation(POINTS)
+        sizes = np.zeros(len(self.fit.encoding.inputs))
+        for source in range(len(sizes)):
+            own = np.flatnonzero(sources == source).tolist()
+            part, kept = function.part(own), x[own]
+            before, x[own] = part(x), kept[:, order]  # in place: there may be many columns
+            sizes[source], x[own] = np.var(part(x) - before), kept
+        return sizes
+
+    def _used(self) -> Flags:
+        """The inputs that some output depends on. Shrinkage leaves the others small effects, seldom none."""
+        used = np.zeros(len(self.fit.encoding.inputs), bool)
+        for model in self.fit.models:
+            sizes = self.influence(model)
+            # Effects that cancel between near copies would inflate the sum, so the fit's own variance caps it.
+            whole = min(sizes.sum(), 2 * np.var(model(self.sample()) / model.scale))
+            order = np.argsort(sizes)
+            used[order] |= np.cumsum(sizes[order]) > _IDLE * whole
+        return used
 
     def at(self, uniform: Floats, groups: Sequence[list[int]] | None = None) -> Floats:
         """Encoded inputs from uniform ones of the same shape, with a Gaussian copula within each group."""

@@ -111,7 +111,7 @@ def _pairs(ensemble: Ensemble, groups: list[list[int]], singles: Floats, most: i
 
 
 def shares(model: Model, population: Population, quick: bool = False) -> tuple[Shares, Shares]:
-    """The indices and their standard errors. `quick` is good to about 0.01, and leaves the errors at zero."""
+    """The indices and their standard errors. `quick` is good to about 0.03, and leaves the errors at zero."""
     groups, columns = population.groups, len(population.fit.encoding.sources)
     ensemble, count = Ensemble(model, columns), len(groups)
     none = Shares(np.zeros(count), np.zeros(count), np.zeros((count, count)))
