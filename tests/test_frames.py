@@ -109,3 +109,113 @@ def test_several_outputs_share_their_passes(regressor, rng, monkeypatch):
     model = regressor().fit(X, pd.DataFrame(np.sin(X * [3, 6, 9]) + rng.normal(size=(30_000, 3)), columns=list("abc")))
     assert len(batches) == 2
     np.testing.assert_allclose(model.output("b").predict([[0.5]]), np.sin(3), atol=0.05)
+
+
+@pytest.fixture
+def promoted(rng):
+    frame = pd.DataFrame({"x": rng.uniform(size=100), "c": rng.uniform(size=100) < 0.5})
+    return bf.BasisRegressor().fit(frame, frame.x + 5 * frame.c + 0.01 * rng.normal(size=100))
+
+
+@pytest.mark.parametrize("flags", [[1, 0], [1.0, 0.0], ["true", "FALSE"], ["1", "0"]])
+def test_booleans_match_in_any_spelling(promoted, flags):
+    X, exported = {"x": [0.5, 0.5], "c": flags}, {}
+    exec(promoted.to_python(), exported)
+    assert promoted.predict(X) == pytest.approx([5.5, 0.5], abs=0.02)
+    assert exported["predict"](X) == pytest.approx([5.5, 0.5], abs=0.02)
+
+
+def test_codes_match_without_their_zeros_unless_that_confuses_them():
+    model = bf.BasisRegressor().fit(
+        pd.DataFrame({"zip": ["02134", "07", "007"] * 20}, dtype="category"), [1, 2, 3] * 20
+    )
+    assert model.predict({"zip": 2134}) == pytest.approx([1], abs=0.01)
+    assert not model.is_supported({"zip": 7})[0]
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        {"x": 0.5, "c": 1, "other": [1, 2, 3]},
+        {"x": [0.5], "c": True},
+        [{"c": True, "x": 0.5}],
+        pd.DataFrame({"c": [True], "other": "a", "x": 0.5}).iloc[0],
+    ],
+)
+def test_one_row_in_any_form(promoted, X):
+    assert promoted.predict(X) == pytest.approx([5.5], abs=0.02)
+
+
+def test_a_single_value_stands_for_every_row(promoted):
+    assert promoted.predict({"x": [0.2, 0.7], "c": "True"}) == pytest.approx([5.2, 5.7], abs=0.02)
+
+
+def test_a_row_of_a_model_with_one_input_or_no_names():
+    frame = pd.DataFrame({"a": np.arange(30.0), "b": np.arange(30.0) % 7})
+    assert bf.BasisRegressor().fit(frame[["b"]], frame.b).predict(frame.iloc[9]) == pytest.approx([2])
+    assert bf.BasisRegressor().fit(frame.to_numpy(), frame.b).predict(frame.iloc[9]) == pytest.approx([2], abs=1e-3)
+
+
+def test_masked_means_missing(regressor, rng):
+    x, hidden = rng.uniform(size=200), np.arange(200) % 10 == 3
+    y, masked = np.where(hidden, 7, x), np.ma.masked_array(np.where(hidden, 0.5, x), hidden)
+    for X in (masked[:, None], {"x": masked}):
+        np.testing.assert_allclose(regressor().fit(X, y).predict(X), y, atol=0.01)
+    with pytest.raises(bf.BasisfitError, match="'y', row 3"):
+        regressor().fit(x[:, None], masked)
+    with pytest.raises(bf.BasisfitError, match="'sample_weight', row 3"):
+        regressor().fit(x[:, None], y, masked)
+
+
+MONTHS = pd.date_range("2015", periods=48, freq="MS")
+
+
+@pytest.mark.parametrize(
+    ("column", "days"),
+    [
+        (MONTHS.to_period("M"), MONTHS),
+        (MONTHS.to_period("Q").astype(str), MONTHS.to_period("Q").start_time),
+        (MONTHS.strftime("%b-%y"), MONTHS),
+        (MONTHS.strftime("%Y%m%d"), MONTHS),
+        (MONTHS.strftime("%m/20/%Y"), MONTHS + pd.Timedelta(days=19)),
+    ],
+)
+def test_periods_and_spelled_dates(column, days):
+    y = (days - days[0]).days.to_numpy()
+    model = bf.BasisRegressor().fit(pd.DataFrame({"when": column}), y)
+    for when in (days, days.strftime("%Y%m%d").astype(int)):
+        np.testing.assert_allclose(model.predict(pd.DataFrame({"when": when})), y, atol=1e-3)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("spell", [datetime.time, "{}:00".format, "{}.0 kg".format, "${:,.2f}".format])
+def test_times_of_day_and_quantities_are_numbers(frame, spell):
+    model = bf.BasisRegressor().fit(frame({"at": [spell(hour) for hour in range(24)]}), np.arange(24))
+    assert model.predict({"at": 10.5}) == pytest.approx([10.5])
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["01/02/2020", "03/04/2020"], "two ways, as with '01/02/2020': write the dates as YYYY-MM-DD"),
+        (["1,234", "2,500"], "two ways, as with '1,234'"),
+        (["5%", "0.1"], "mixes % and plain numbers"),
+    ],
+)
+def test_ambiguous_text_is_refused(cells, message):
+    with pytest.raises(bf.BasisfitError, match=message):
+        bf.BasisRegressor().fit({"a": cells * 10}, np.arange(20))
+
+
+def test_errors_name_their_argument(rng):
+    x = rng.uniform(size=30)
+    with pytest.raises(bf.BasisfitError, match=r"^groups needs one value for each row.*frame\['g'\]"):
+        bf.BasisRegressor().fit({"x": x, "g": x > 0.5}, x, groups="g")
+    with pytest.raises(bf.BasisfitError, match=r"^X has one dimension[^\n]{,150}$"):
+        bf.BasisRegressor().fit(x, x)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_lazy_frame_raises_no_warning():
+    frame = pl.LazyFrame({"x": np.arange(30.0)})
+    assert bf.BasisRegressor().fit(frame, np.arange(30)).predict(frame)[7] == pytest.approx(7)

@@ -114,6 +114,11 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
 def _checked(X: Any) -> Any:
     """scikit-learn's own verdict, and wording, on whatever is not plainly a matrix."""
     if not (isinstance(X, np.ndarray) and X.ndim == 2 and X.size):
+        if isinstance(X, np.ndarray | list | tuple | range) and np.asarray(X, dtype=object).ndim == 1:
+            raise BasisfitError(
+                "X has one dimension, and needs a column for each input. "
+                "Reshape your data with np.reshape(X, (-1, 1)), or name it, as in {'x': X}"
+            )
         check_array(X, dtype=None, ensure_all_finite=False)
     return X
 

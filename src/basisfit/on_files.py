@@ -14,8 +14,8 @@ from basisfit import cluster
 from basisfit.accumulate.profile import Picked
 from basisfit.accumulate.runner import Runner, Threads, threaded_map
 from basisfit.arrays import Floats
-from basisfit.data.encoding import Roles, as_numbers
-from basisfit.data.table import Batch, Kind, Part, Table
+from basisfit.data.encoding import UNSEEN, Roles, as_numbers
+from basisfit.data.table import Batch, Kind, Labels, Part, Table
 from basisfit.errors import BasisfitError
 from basisfit.files import FileTable, ReadOptions, choose_inputs, open_table, write_with_columns
 from basisfit.files.names import match, shown, suggestion
@@ -159,6 +159,7 @@ class Written:
     unsupported: int  # predicted, but away from the training data
     missing: int  # not predicted, for lack of an input
     notes: tuple[str, ...]
+    unseen: dict[str, str]  # for each column with labels that training did not have, the first of them
 
 
 def predict_files(
@@ -186,7 +187,7 @@ def predict_files(
     fit = (model if isinstance(model, Answers) else load(model))._fit
     inputs, answers = list(fit.encoding.kinds), _OnEncoded(fit)
     slopes = [named(name, inputs) for name in _listed(derivative)]
-    counts = np.zeros(3, int)
+    counts, unseen = np.zeros(3, int), dict[str, str]()
 
     def measures(x: Floats) -> dict[str, Floats]:
         """Each has a column for each output."""
@@ -214,6 +215,9 @@ def predict_files(
 
     def compute(batch: Batch) -> dict[str, np.ndarray]:
         x = fit.encoding.encode(batch, keep_missing=True)
+        for name, codes in zip(inputs, x, strict=False):
+            if isinstance(labels := batch.columns[name], Labels) and (new := codes == UNSEEN).any():
+                unseen.setdefault(name, labels.names[labels.codes[new.argmax()]])
         whole = np.asarray(~np.isnan(x).any(axis=0))
         x = x if whole.all() else x[:, whole]
         columns: dict[str, np.ndarray] = {}
@@ -239,4 +243,4 @@ def predict_files(
             banded = _OnEncoded(fit, band[:, ~np.isnan(band).any(axis=0)])
         write_with_columns(table, destination, inputs, compute)
     rows, unsupported, missing = counts.tolist()
-    return Written(rows, unsupported, missing, tuple(table.notes))
+    return Written(rows, unsupported, missing, tuple(table.notes), unseen)

@@ -83,3 +83,13 @@ def test_reports_draw_the_rows(curve, cli):
     fitted, rows, bare = (Path(f"{name}.html").stat().st_size for name in ("fit", "rows", "bare"))
     assert fitted == pytest.approx(rows, rel=0.01)
     assert rows > bare
+
+
+def test_flags_match_in_any_spelling_and_unseen_labels_are_named(cli, tmp_path):
+    rows = "".join(f"{i / 40},{i % 2 == 1},{i / 40 + 5 * (i % 2)}\n" for i in range(40))
+    (tmp_path / "t.csv").write_text("x,promo,y\n" + rows)
+    (tmp_path / "q.csv").write_text("x,promo\n.5,1\n.5,0\n.5,tRUE\n.5,maybe\n")
+    cli("fit t.csv --y y -o m.json")
+    outcome = cli("predict m.json q.csv")
+    assert list(outcome.table.prediction[:3]) == pytest.approx([5.5, 0.5, 5.5], abs=0.01)
+    assert "column 'promo' has labels unseen in training, such as 'maybe'" in outcome.err

@@ -35,7 +35,6 @@ REFUSED = {
     "decimal commas between commas": (lambda: "x,y\n1,5,2,5\n3,5,4,5\n", "Line 2 .* 4 cells instead of 2"),
     "open quote": (lambda: 'x,a\n1,b\n2,"c\n3,d\n4,"e"\n', "Line 3 .* quote"),
     "mixed units": (lambda: "x,y\n5%,1\n0.1,2\n", None),
-    "bracketed negatives": (lambda: "x,y\n(5),1\n(6),2\n7,3\n", r"line 2 .*'\(5\)'"),
     "impossible date": (lambda: "x,y\n2021-02-28,1\n2021-02-30,2\n", "line 3 .*'2021-02-30'"),
     "binary": (lambda: random.Random(0).randbytes(5000), "not text"),
     "web page": (lambda: "<!DOCTYPE html>\n<p>Not found</p>\n", "HTML"),

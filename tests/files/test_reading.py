@@ -3,7 +3,7 @@ import io
 import pickle
 import subprocess
 import sys
-from datetime import datetime
+from datetime import datetime, time
 from decimal import Decimal
 from pathlib import Path
 
@@ -251,3 +251,66 @@ def test_public_files(name, column, rows, first):
 def test_cells_that_run_together_are_reported():
     with pytest.raises(BasisfitError, match=r"Line 9 .* 19 cells instead of 20: .*-22\*\*\*\*"):
         read(RAW / "GLB.Ts+dSST.txt")
+
+
+def column(save, cells, **options):
+    return read(save("a,x\n" + "".join(f'"{cell}",1.5\n' for cell in cells)), **options)["a"]
+
+
+@pytest.mark.parametrize(
+    "text", ["Apr-15", "Apr '15", "Apr 2015", "2015-Apr", "2015-04", "2015M04", "2015Q2", "Q2 2015", "20150401"]
+)
+def test_spellings_of_a_period(save, text):
+    assert column(save, [text, "", text]) == [datetime(2015, 4, 1), None, datetime(2015, 4, 1)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["20210101", "20211301"], [20210101, 20211301]),
+        (["23:45", "0:30:36", "12:15 AM", "3 pm"], [23.75, 0.51, 0.25, 15]),
+        (["3.2 kg", "-1kg", "1,200.5 kg", "NA"], [3.2, -1, 1200.5, None]),
+        (["3,5 °C", "20 °C"], [3.5, 20]),
+        (["USD 12.5", "(USD 3)"], [12.5, -3]),
+        (["($811.31)", "$2,050.88", "$ (4)", "3-"], [-811.31, 2050.88, -4, -3]),
+        (["02134", "10001"], ["02134", "10001"]),
+        (["01", "12"], [1, 12]),
+        (["2WD", "4WD", "AWD"], ["2WD", "4WD", "AWD"]),
+        (["1A", "2B", "2A"], ["1A", "2B", "2A"]),
+        (["Site 1", "Site 2"], ["Site 1", "Site 2"]),
+    ],
+)
+def test_quantities_and_codes(save, cells, expected):
+    assert column(save, cells) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([*(f"{i} kg" for i in range(50)), "200 g"], r"numbers in kg, but line 52 .* has '200 g'"),
+        (["1 kg", "2 kg", "3 kg", "4 kg", "heavy"], "has 'heavy'"),
+        (["1", "2", "3", "3a"], "has '3a'"),
+        (["9:30", "930"], "mixes plain numbers and times of day"),
+        ([f"Jan-{day:02}" for day in range(1, 32)], "years or days: give --date-format"),
+    ],
+)
+def test_what_has_no_one_meaning_is_refused(save, cells, message):
+    with pytest.raises(BasisfitError, match=message):
+        column(save, cells)
+
+
+def test_files_must_share_a_unit(save):
+    with pytest.raises(BasisfitError, match="mixes kg and lb"):
+        read(save("a,x\n1 kg,1\n", "1.csv"), save("a,x\n2 lb,1\n", "2.csv"))
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_one_late_cell_makes_dates_or_codes_numbers(save):
+    assert column(save, ["20210101"] * 500 + ["7"]) == [20210101] * 500 + [7]
+    assert column(save, ["0123"] * 500 + ["7"]) == [123] * 500 + [7]
+
+
+def test_parquet_times_and_whole_dates(tmp_path):
+    stored = {"day": [20210131, None], "n": [20210131, 20210132], "at": [time(23, 45), None]}
+    pq.write_table(pa.table(stored), path := tmp_path / "t.parquet")
+    assert read(path) == {"day": [datetime(2021, 1, 31), None], "n": stored["n"], "at": [23.75, None]}

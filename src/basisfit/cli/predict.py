@@ -40,6 +40,7 @@ def predict(
     if order is not None and not derivative:
         raise BasisfitError("--order needs --derivative")
 
+    from basisfit.files.names import shown
     from basisfit.on_files import predict_files
 
     options = given(interval=interval and interval.value, level=level, derivative=derivative, order=order)
@@ -56,6 +57,8 @@ def predict(
     )
     for note in written.notes:
         say(note)
+    for name, label in written.unseen.items():
+        say(f"column {shown(name)} has labels unseen in training, such as {shown(label)}: they get the overall effect")
     for count, what in (
         (written.unsupported, "away from the training data (supported is false)"),
         (written.missing, "without a prediction, for lack of an input"),

@@ -20,7 +20,7 @@ def print_records(records: Sequence[Record], as_json: bool) -> None:
         return
     import pyarrow as pa
 
-    from basisfit.files.buffers import from_numpy, from_strings
+    from basisfit.data.buffers import from_numpy, from_strings
     from basisfit.files.sinks import write_text
 
     columns = [[record[name] for record in records] for name in records[0]]

@@ -3,7 +3,7 @@
 import datetime
 import numbers
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,23 +12,38 @@ from basisfit.arrays import Integers
 from basisfit.data.table import Column, Kind, Labels
 from basisfit.errors import BasisfitError
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
+if TYPE_CHECKING:
+    from basisfit.data.text import Text
+
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+_DIGIT = re.compile(r"\d")
 
 
 def kind_of(column: Column) -> Kind:
     return "label" if isinstance(column, Labels) else "date" if column.dtype.kind == "M" else "number"
 
 
+def as_array(values: Any) -> NDArray[Any]:
+    """A plain array, in which whatever was masked is missing."""
+    array = np.asarray(values)
+    if not (isinstance(values, np.ndarray) and np.any(mask := getattr(values, "mask", False))):
+        return array
+    kind = array.dtype.kind
+    missing: Any = np.nan if kind in "fiuc" else np.array("NaT", array.dtype) if kind in "mM" else None
+    return np.where(mask, missing, array)
+
+
 def column_of(values: NDArray[Any], name: str, kind: Kind | None = None) -> Column:
     """A one-dimensional array as a column, of the given kind if the model has settled one."""
+    if values.ndim != 1:
+        raise BasisfitError(f"column {name!r} needs one value for each row, not the shape {values.shape}")
     if values.dtype.kind == "c":
         raise BasisfitError(f"Complex data not supported: split column {name!r} into its two parts")
     if values.dtype.kind == "M":
         return values.astype("datetime64[us]")
     if values.dtype.kind == "m":
         return np.asarray(values / np.timedelta64(1, "D"))
-    if values.dtype.kind in "fiub" and kind != "label":
+    if values.dtype.kind in "fiub" and kind in (None, "number"):
         return values  # made float64 a batch at a time, so a memory map is never copied whole
     return from_distinct(*_factorise(values, name), name, kind)
 
@@ -53,17 +68,37 @@ def from_distinct(codes: Integers, distinct: list[Any], name: str, kind: Kind | 
     kind = kind or infer_kind(values)
     if kind == "label":
         return Labels(codes, [_label(value) for value in values])
-    converted = []
-    for code, value in enumerate(values):
+    converted = np.full(len(values) + 1, np.nan if kind == "number" else np.datetime64("NaT", "us"))
+    spelled = _spelled(values, kind)
+    text = _read(list(spelled.values()), kind) if spelled else None
+    if text is not None:
+        converted[list(spelled)] = text.values
+    for code in np.flatnonzero(np.isnan(converted[:-1])).tolist():
         try:
-            converted.append(float(value) if kind == "number" else np.datetime64(_naive(value), "us"))
+            converted[code] = _number(values[code]) if kind == "number" else _moment(values[code])
         except (TypeError, ValueError):
             raise BasisfitError(
-                f"column {name!r} holds {kind}s, but row {int(np.argmax(codes == code))} has {value!r}: "
+                f"column {name!r} holds {kind}s, but row {int(np.argmax(codes == code))} has {values[code]!r}: "
                 "correct it or make it missing, or give the column a categorical type"
             ) from None
-    missing = np.nan if kind == "number" else np.datetime64("NaT", "us")
-    return np.array([*converted, missing])[codes]
+    if text is not None:
+        text.check_one_meaning(name)
+    return converted[codes]
+
+
+def _spelled(values: list[Any], kind: Kind) -> dict[int, str]:
+    """By position, the values that must be read as text. For dates, that includes numbers such as 20210131."""
+    types = str | numbers.Real if kind == "date" else str
+    text = {code: _label(value) for code, value in enumerate(values) if isinstance(value, types)}
+    if kind == "number" and all(map(_NUMBER.fullmatch, text.values())):
+        return {}
+    return {code: string for code, string in text.items() if _DIGIT.search(string)}
+
+
+def _read(strings: list[str], kind: Kind) -> "Text":
+    from basisfit.data.text import Text  # it loads Arrow, which most columns never need
+
+    return Text(strings, kind)
 
 
 def _is_missing(value: Any) -> bool:
@@ -71,23 +106,39 @@ def _is_missing(value: Any) -> bool:
 
 
 def infer_kind(values: list[Any]) -> Kind:
-    """Text counts as numbers where most of it reads so, unless it is all digits, as codes are."""
+    """Text counts as dates or numbers where most of it reads so, unless it is all digits, as codes are."""
     text = [value for value in values if isinstance(value, str)]
-    dates = sum(isinstance(value, datetime.date | np.datetime64) for value in values)
-    if dates + sum(bool(_ISO_DATE.fullmatch(value)) for value in text) > 0.8 * len(values):
+    spelled = [value for value in text if _DIGIT.search(value)]
+    digits = bool(text) and all(map(str.isdigit, text))
+    dates = sum(isinstance(value, datetime.date | np.datetime64) or _is_period(value) for value in values)
+    dates += _read(spelled, "date").count if spelled else 0
+    if dates > 0.8 * len(values) and (dates == len(values) or not digits):
         return "date"
-    plain = sum(isinstance(value, numbers.Number) and not isinstance(value, bool) for value in values)
-    spelled = sum(bool(_NUMBER.fullmatch(value)) for value in text)
-    codes = text and all(map(str.isdigit, text)) and len(set(map(len, text))) == 1 and not plain
-    mostly = plain + spelled == len(values) or plain + spelled >= max(0.8 * len(values), 10)
-    return "number" if mostly and not codes else "label"
+    plain = sum(isinstance(value, numbers.Number | datetime.time) and not isinstance(value, bool) for value in values)
+    count = plain + (_read(spelled, "number").count if spelled else 0)
+    codes = digits and len(set(map(len, text))) == 1 and not plain
+    return "number" if (count == len(values) or count >= max(0.8 * len(values), 10)) and not codes else "label"
 
 
-def _naive(value: Any) -> Any:
-    if isinstance(value, numbers.Number):
+def _is_period(value: Any) -> bool:
+    return type(value).__name__ == "Period"
+
+
+def _number(value: Any) -> float:
+    if isinstance(value, datetime.time):
+        return value.hour + value.minute / 60 + (value.second + value.microsecond / 1e6) / 3600
+    return float(value)
+
+
+def _moment(value: Any) -> np.datetime64:
+    """Of anything but a spelled date. A year or a period counts from its start."""
+    if isinstance(value, numbers.Number) or (isinstance(value, str) and not re.fullmatch(r"\d{4}|NaT", value)):
         raise TypeError
-    zoned = isinstance(value, datetime.datetime) and value.tzinfo
-    return value.astimezone(datetime.UTC).replace(tzinfo=None) if zoned else value
+    if _is_period(value):
+        value = value.start_time
+    if isinstance(value, datetime.datetime) and value.tzinfo:
+        value = value.astimezone(datetime.UTC).replace(tzinfo=None)
+    return np.datetime64(value, "us")
 
 
 def _label(value: Any) -> str:

@@ -1,5 +1,7 @@
 """From the user's columns to the matrix of numbers that spaces work on."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,6 +53,12 @@ def refuse(batch: Batch, name: str, bad: Flags, problem: str) -> None:
 INFINITE = "the value is infinity (inf); correct it or remove the row"
 
 
+def _plain(label: str) -> str:
+    """One spelling for what programs rewrite on the way: True, TRUE, 1 and 1.0, or 02134 and 2134."""
+    whole = re.fullmatch(r"0*(0|[1-9]\d*)(\.0*)?", label)
+    return whole[1] if whole else {"true": "1", "false": "0"}.get(label.lower(), label)
+
+
 @dataclass(frozen=True)
 class Input:
     """One input as training found it. Numbers and dates range from `low` to `high`."""
@@ -71,10 +79,21 @@ class Input:
     def _codes(self) -> dict[str, int]:
         return {label: code for code, label in enumerate(self.levels)}
 
+    @cached_property
+    def _respelled(self) -> dict[str, int]:
+        """The codes by plain spelling, where that tells a level from the others."""
+        plain = [_plain(label) for label in self.levels]
+        counts = Counter(plain)
+        return {label: code for code, label in enumerate(plain) if counts[label] == 1}
+
+    def code(self, label: str) -> float:
+        code = self._codes.get(label)
+        return self._respelled.get(_plain(label), UNSEEN) if code is None else code
+
     def numbers(self, column: Column) -> Floats:
         """The column as numbers or codes, with NaN where it is missing."""
         if self.kind == "label" and isinstance(column, Labels):
-            return np.array([*(self._codes.get(label, UNSEEN) for label in column.names), np.nan])[column.codes]
+            return np.array([*map(self.code, column.names), np.nan])[column.codes]
         if kind_of(column) != self.kind and (self.kind, kind_of(column)) != ("number", "label"):
             raise BasisfitError(f"column {self.name!r} held {self.kind}s in training, but now holds {kind_of(column)}s")
         return as_numbers(column, self.name)

@@ -1,6 +1,6 @@
 """Tables held in memory: arrays, and pandas, polars and Arrow frames."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from basisfit.data.columns import column_of, from_distinct, kind_of, take
+from basisfit.data.columns import as_array, column_of, from_distinct, kind_of, take
 from basisfit.data.encoding import Roles
 from basisfit.data.table import BATCH_ROWS, Batch, Column, Kind, Labels, Part
 from basisfit.errors import BasisfitError
@@ -45,44 +45,80 @@ class MemoryTable:
 
 
 def has_names(data: Any) -> bool:
-    """Whether this is a frame or a mapping, whose columns go by name."""
-    return isinstance(data, Mapping) or hasattr(data, "columns")
+    """Whether this is a frame, a mapping or a list of records, whose columns go by name."""
+    # A lazy frame is asked for its schema first, since it warns when asked for its columns.
+    return isinstance(data, Mapping) or _is_records(data) or hasattr(data, "collect_schema") or hasattr(data, "columns")
+
+
+def _is_records(data: Any) -> bool:
+    return isinstance(data, list | tuple) and bool(data) and all(isinstance(row, Mapping) for row in data)
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, str) or getattr(value, "ndim", None) == 0 or not isinstance(value, Iterable | Sized)
 
 
 def is_series(data: Any) -> bool:
     return type(data).__name__ in ("Series", "ChunkedArray")
 
 
-def column_names(data: Any) -> list[str]:
-    """The names of a frame's or a mapping's columns."""
-    names = [str(name) for name in (data if isinstance(data, Mapping) else getattr(data, "column_names", data.columns))]
+def _by_name(data: Any) -> dict[str, Any]:
+    """The columns of anything that `has_names`, as it holds them."""
+    if _is_records(data):
+        data = {key: [row.get(key) for row in data] for key in dict.fromkeys(key for row in data for key in row)}
+    keys: Iterable[Any] | None
+    if isinstance(data, Mapping):
+        keys = list(data)
+    else:
+        keys = data.collect_schema() if hasattr(type(data), "collect_schema") else getattr(data, "column_names", None)
+    names = [str(name) for name in (data.columns if keys is None else keys)]
     if len(set(names)) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
         raise BasisfitError(f"more than one column is named {repeated!r}: rename or drop one")
-    return names
+    return dict(zip(names, data.values() if isinstance(data, Mapping) else _frame_series(data), strict=True))
+
+
+def _as_row(series: Any, names: list[str]) -> Any:
+    """A pandas series as a mapping if it is one row of a frame, and otherwise as it is."""
+    keys = getattr(series, "index", None)
+    if keys is None or (len(names) == 1 and (keys.dtype.kind != "O" or not keys.is_unique or names[0] not in keys)):
+        return series
+    unnamed = names == [f"x{j}" for j in range(len(names))]
+    return positional(series.to_dict(), names) if unnamed and len(series) == len(names) else series.to_dict()
 
 
 def columns_of(data: Any, stem: str = "x", kinds: Mapping[str, Kind] | None = None) -> dict[str, Column]:
     """The columns of a frame, mapping, series or array. Those with no name are `stem`, or stem0, stem1, ...
 
     With `kinds`, just those columns: picked by name where there are names, and otherwise by position.
+    A single value in a mapping stands for every row.
     """
+    if kinds and is_series(data) and stem == "x":
+        data = _as_row(data, list(kinds))
     if has_names(data):
-        names = column_names(data)
-        series = dict(zip(names, data.values() if isinstance(data, Mapping) else _frame_series(data), strict=True))
+        series = _by_name(data)
         if absent := [name for name in kinds or () if name not in series]:
-            raise BasisfitError(f"the model needs the columns {absent}, which are not among {names[:30]}")
+            raise BasisfitError(f"the model needs the columns {absent}, which are not among {list(series)[:30]}")
+        series = {name: series[name] for name in kinds or series}
+        if single := [name for name, values in series.items() if _is_scalar(values)]:
+            rows = next((len(values) for name, values in series.items() if name not in single), 1)
+            series |= {name: as_array(series[name]).repeat(rows) for name in single}
     elif is_series(data) and len(kinds or "1") == 1:
         own = getattr(data, "name", None)
         series = {next(iter(kinds)) if kinds else stem if own in (None, "") else str(own): data}
     else:
-        array = np.asarray(data)
+        array = as_array(data)
         if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
             array = np.asarray(data, dtype=object)  # keeps the numbers that stand beside text
-        if array.ndim not in (1, 2):
+        if array.ndim == 0:
+            hint = f"pass the column itself, as in frame[{data!r}]" if isinstance(data, str) else "pass an array"
+            raise BasisfitError(f"{stem} needs one value for each row, not {data!r:.40}: {hint}")
+        if array.ndim > 2:
             raise BasisfitError(f"expected one or two dimensions for {stem}, not the shape {array.shape}")
         table = array[:, None] if array.ndim == 1 else array
         names = list(kinds or ([stem] if array.ndim == 1 else [f"{stem}{j}" for j in range(table.shape[1])]))
+        if stem != "x" and table.shape[1] != len(names):
+            raise BasisfitError(f"{stem} needs one value for each row, not the shape {array.shape}")
         _check_count(table.shape[1], names)
         series = dict(zip(names, table.T, strict=True))
     return {name: _column(series[name], name, kinds[name] if kinds else None) for name in kinds or series}
@@ -100,7 +136,11 @@ def _column(values: Any, name: str, kind: Kind | None) -> Column:
     if isinstance(values, Labels):
         return values
     if not is_series(values):
-        return column_of(np.asarray(values), name, kind)
+        return column_of(as_array(values), name, kind)
+    # narwhals hashes the type, which pandas 2 cannot do for categories that mix tuples with other values.
+    if getattr(getattr(values, "dtype", None), "name", None) == "category":
+        codes, distinct = values.factorize()
+        return from_distinct(codes, list(distinct), name, kind or "label")
     import narwhals as nw
 
     series = nw.from_native(values, series_only=True)
@@ -125,7 +165,7 @@ def _column(values: Any, name: str, kind: Kind | None) -> Column:
 
 def positional(data: Any, names: Iterable[str]) -> dict[str, Any]:
     """The columns of a frame or a mapping under other names, in order."""
-    series, names = list(data.values()) if isinstance(data, Mapping) else _frame_series(data), list(names)
+    series, names = list(_by_name(data).values()), list(names)
     _check_count(len(series), names)
     return dict(zip(names, series, strict=True))
 
@@ -153,6 +193,6 @@ def table_of(X: Any, y: Any, weights: Any = None, groups: Any = None) -> tuple[M
         return tuple(names)
 
     outputs = add(columns_of(y, "y"))
-    weight = None if weights is None else add(columns_of(weights, kinds={"sample_weight": "number"}))[0]
-    group = None if groups is None else add(columns_of(groups, kinds={"groups": "label"}))[0]
+    weight = None if weights is None else add(columns_of(weights, "sample_weight", {"sample_weight": "number"}))[0]
+    group = None if groups is None else add(columns_of(groups, "groups", {"groups": "label"}))[0]
     return MemoryTable(columns), Roles(inputs, outputs, weight, group)

@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from basisfit.data.buffers import from_strings, literal
 from basisfit.data.table import BATCH_ROWS
 from basisfit.errors import BasisfitError
-from basisfit.files.buffers import from_strings, literal
 from basisfit.files.layout import Layout, Record, records
 from basisfit.files.names import shown
 from basisfit.files.source import reporting_damage

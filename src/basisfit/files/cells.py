@@ -1,8 +1,7 @@
 """Turning a column of cells, as a file holds them, into numbers, dates or labels."""
 
 import unicodedata
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -10,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basisfit.arrays import Dates, Floats
+from basisfit.data.buffers import from_strings, literal, to_numpy
+from basisfit.data.dates import NOT_A_DATE, parse_dates
+from basisfit.data.numerals import parse_numbers
 from basisfit.data.table import Column, Kind, Labels
-from basisfit.files.buffers import from_strings, joined_bytes, literal, to_flags, to_numpy
-from basisfit.files.dates import NOT_A_DATE, parse_dates
 
 MISSING_LABELS = ("", "NA")
 MISSING_VALUES = (
@@ -21,10 +21,8 @@ MISSING_VALUES = (
     *(".", "..", "...", "-", "--", "---", "–", "—", "?", "*", "**", "***", "****", "*****"),
     *("#N/A", "#NV", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
 )
-UNIT_SIGNS = "%$€£¥"
 
 _BOOLEANS = {"TRUE": "True", "true": "True", "FALSE": "False", "false": "False"}
-_SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -35,23 +33,24 @@ class Reading:
     kind: Kind
     style: str = ""
     missing: tuple[str, ...] = ()
+    unit: str = field(default="", compare=False)  # columns in any units are evidence for each other's style
 
     def parse(self, cells: pa.Array) -> Floats | Dates:
         """Trimmed text as numbers or dates, with NaN or NaT wherever it is not one."""
-        return parse_dates(cells, self.style) if self.kind == "date" else _parse_numbers(cells, self.style)
+        return parse_dates(cells, self.style) if self.kind == "date" else parse_numbers(cells, self.style, self.unit)
 
     def column(self, cells: pa.Array) -> Column:
         if self.kind == "label":
             return _labels(cells, self.missing)
         if cells.null_count == len(cells):
             return np.full(len(cells), NOT_A_DATE if self.kind == "date" else np.nan)
-        if holds_text(cells.type):
+        if holds_text(cells.type) or (self.kind == "date" and pa.types.is_integer(cells.type)):
             values = self.parse(without_missing(cells, self.missing))
         else:
             values = stored_dates(cells) if self.kind == "date" else _stored_numbers(cells)
         if self.kind == "number" and self.missing:
             # -999 also stands for -999.0, and for the number itself in a typed file.
-            codes = _parse_numbers(from_strings(self.missing), self.style or ".")
+            codes = parse_numbers(from_strings(self.missing), self.style or ".")
             return np.where(np.isin(values, codes), np.nan, values)
         return values
 
@@ -74,27 +73,6 @@ def without_missing(cells: pa.Array, extra: tuple[str, ...]) -> pa.Array:
     return pc.if_else(missing, pa.nulls(1, pa.string())[0], cells) if missing.true_count else cells
 
 
-def _cast(cells: pa.Array) -> Floats:
-    cells[:16].cast(pa.float64())  # a cast that fails is slow, so fail on a few
-    return to_numpy(cells.cast(pa.float64()), np.float64, np.nan)
-
-
-def _parse_numbers(cells: pa.Array, decimal: str) -> Floats:
-    if decimal == "." or b"." not in joined_bytes(cells):
-        with suppress(pa.ArrowInvalid):
-            return _cast(cells if decimal == "." else pc.replace_substring(cells, ",", "."))
-    group = rf"(?:[{'.' if decimal == ',' else ','}'’]|{_SPACE})"
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
-    digits = rf"(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?"
-    unit = rf"(?:{_SPACE}?[{UNIT_SIGNS}]{_SPACE}*)?"
-    number = rf"(?i)^(?:(?:[+−-]?{unit}|{unit}[−-]){digits}{unit}|[+-]?inf(?:inity)?)$"
-    is_number = pc.match_substring_regex(cells, number)
-    plain = pc.replace_substring_regex(cells.filter(is_number), f"{group}|[{UNIT_SIGNS}]", "")
-    numbers = np.full(len(cells), np.nan)
-    numbers[to_flags(is_number)] = _cast(pc.replace_substring(pc.replace_substring(plain, "−", "-"), ",", "."))
-    return numbers
-
-
 def _stored_numbers(cells: pa.Array) -> Floats:
     if cells.type == pa.float64():
         return to_numpy(cells, np.float64, np.nan)
@@ -102,7 +80,7 @@ def _stored_numbers(cells: pa.Array) -> Floats:
         return _stored_numbers(cells.dictionary_decode())
     if pa.types.is_duration(cells.type) or pa.types.is_time(cells.type):
         ticks = cells.view(pa.int64() if cells.type.bit_width == 64 else pa.int32())
-        return _stored_numbers(ticks) / _PER_SECOND[cells.type.unit]
+        return _stored_numbers(ticks) / (_PER_SECOND[cells.type.unit] * (3600 if pa.types.is_time(cells.type) else 1))
     if pa.types.is_decimal(cells.type):
         cells = cells.cast(pa.string())  # the direct cast is not correctly rounded
     return to_numpy(cells.cast(pa.float64(), safe=False), np.float64, np.nan)

@@ -9,16 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from basisfit.data.buffers import from_numpy, from_strings
 from basisfit.data.table import Batch, Labels
 from basisfit.errors import BasisfitError
-from basisfit.files.buffers import from_numpy, from_strings
-from basisfit.files.cells import UNIT_SIGNS, holds_text
+from basisfit.files.cells import holds_text
 from basisfit.files.names import unused
 from basisfit.files.source import FilePart, Source
 from basisfit.files.table import FileTable
 
-# Numbers that a float would not give back as written: 007, +44..., long account numbers, 5%.
-_NOT_A_QUANTITY = rf"^\s*(0\d|\+\d{{7}}|-?\d{{16,}}\s*$)|[{UNIT_SIGNS}]"
+# Numbers that a float would not give back as written: 007, +44..., long account numbers.
+_NOT_A_QUANTITY = r"^\s*(0\d|\+\d{7}|-?\d{16,}\s*$)"
 
 
 def extended_batches(
@@ -71,7 +71,8 @@ def _convertible(table: FileTable) -> list[str]:
     for name, kind in table.kinds.items():
         with suppress(BasisfitError):  # a column with a stray word stays text
             table.parts([name])
-            if kind != "label" and any(source.fields[name].survey for source in table.sources):
+            plain = kind == "date" or (kind == "number" and table.units(name) <= {""})
+            if plain and any(source.fields[name].survey for source in table.sources):
                 names.append(name)
     for source in table.sources:
         numbers = [name for name in names if table.kinds[name] == "number" and source.fields[name].survey]

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
+from basisfit.data.dates import parse_date
 from basisfit.errors import BasisfitError
 from basisfit.files.cells import MISSING_VALUES
-from basisfit.files.dates import parse_date
 from basisfit.files.names import check_width
 
 _HEAD_ROWS = 300

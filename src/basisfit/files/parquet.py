@@ -41,10 +41,25 @@ def open_parquet(path: Path, origin: str, options: ReadOptions, kinds: Mapping[s
     }
     source = Source(origin, fields, rows, shares)
     forced = {match(name, fields): kind for name, kind in kinds.items()}
+    dated = _may_be_dates(source)
     for name, field in fields.items():
-        if holds_text(field.stored) and forced.get(name) != "label":
+        if pa.types.is_integer(field.stored):
+            is_spelled = forced[name] == "date" if name in forced else name in dated
+        else:
+            is_spelled = holds_text(field.stored) and forced.get(name) != "label"
+        if is_spelled:
             _survey_text(source, field, options, required=name in forced)
     return source
+
+
+def _may_be_dates(source: Source) -> set[str]:
+    """The columns of integers whose first rows lie in the range of YYYYMMDD."""
+    whole = {name: field.position for name, field in source.fields.items() if pa.types.is_integer(field.stored)}
+    if not whole or not source.rows:
+        return set()
+    _, columns = next(iter(source.shares[0](list(whole.values()))))
+    firsts = (cells.drop_null()[:1].to_pylist() for cells in columns)
+    return {name for name, first in zip(whole, firsts, strict=True) if first and 19e6 < first[0] < 21e6}
 
 
 def _kind(stored: pa.DataType) -> Kind | None:
@@ -58,13 +73,13 @@ def _kind(stored: pa.DataType) -> Kind | None:
 
 
 def _survey_text(source: Source, field: Field, options: ReadOptions, required: bool) -> None:
-    """Dates are often stored as text. Other text was typed as such on purpose, so reading stops at it."""
+    """Dates are often stored as text or as YYYYMMDD. Anything else has its type on purpose, so reading stops."""
     survey = Survey(options)
     for share in source.shares:
         for first_row, (cells,) in share([field.position]):
             # The first slice is short, so that a column of plain labels costs next to nothing.
             for start, stop in ((0, 1024), (1024, len(cells))):
-                survey.add(cells[start:stop], partial(_place, source.origin, first_row + start))
+                survey.add(cells[start:stop].cast(pa.string()), partial(_place, source.origin, first_row + start))
                 if not required and survey.filled and common_kind([survey]) != "date":
                     return
     field.kind, field.survey = None, survey

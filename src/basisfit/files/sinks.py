@@ -12,9 +12,10 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from basisfit.data.buffers import from_strings, joined_bytes, literal
+from basisfit.data.numerals import UNIT_SIGNS
 from basisfit.errors import BasisfitError
-from basisfit.files.buffers import from_strings, joined_bytes, literal
-from basisfit.files.cells import UNIT_SIGNS, stored_dates
+from basisfit.files.cells import stored_dates
 from basisfit.files.extended import as_text
 
 SHEET_ROWS = 1 << 20

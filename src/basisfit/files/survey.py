@@ -1,22 +1,28 @@
 """Deciding, from every cell of a column of text, what it holds and how it is spelled."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from basisfit.data.buffers import joined_bytes, present
+from basisfit.data.dates import COMPACT, DATE_ORDERS, short_years, years_may_be_days
+from basisfit.data.numerals import notations, shared_unit
 from basisfit.data.table import Kind
 from basisfit.errors import BasisfitError
-from basisfit.files.buffers import joined_bytes, present
-from basisfit.files.cells import MISSING_LABELS, UNIT_SIGNS, Reading, without_missing
+from basisfit.files.cells import MISSING_LABELS, Reading, without_missing
 from basisfit.files.names import shown
 from basisfit.files.options import ReadOptions
 
 # A cell, and a way to learn where it is, since that means parsing its block again.
 Witness = tuple[str, Callable[[], str]]
+
+_CODE = re.compile(r"[0-9]{4,}")  # shorter numbers are padded to sort: hours, months, days of the year
 
 
 class Survey:
@@ -27,13 +33,16 @@ class Survey:
         order = options.date_format or options.date_order
         marks = options.decimal or ".,"
         numbers = [Reading("number", mark, self.missing) for mark in marks]
-        dates = [Reading("date", o, self.missing) for o in ([order] if order else ["day-first", "month-first"])]
-        self.readings = dates + numbers if options.date_format else numbers + dates  # the first wins a tie
+        dates = [Reading("date", o, self.missing) for o in ([order] if order else DATE_ORDERS)]
+        self.readings = dates + numbers if options.date_format else numbers + dates
         self.point_is_likely = point_is_likely
         self.point_is_certain = False  # in a workbook, whatever its text cells suggest
         self.has_commas = False
         self.filled = 0
-        self.bookkeeping = 0  # negatives written (3) or 3-, which are reported rather than taken for labels
+        self.unit = ""  # a word that every number must carry
+        self.code_width = 0  # the number of digits in every cell, while there is one such number
+        self.zero_padded = False
+        self.short_years: set[int] = set()
         self.has_labels = False  # words such as None, which are missing only among numbers and dates
         self.read: Counter[Reading] = Counter()
         self.failures: dict[Reading, Witness] = {}
@@ -47,13 +56,22 @@ class Survey:
             words = {(word or "").strip() for word in text.unique().to_pylist()}
             self.has_labels |= not words <= {*MISSING_LABELS, *self.missing, "nan", "NaN"}
             return
+        first = cells[int(filled.argmax())].as_py()
+        if not self.filled:
+            self.unit = shared_unit(cells)
+            self.readings = [replace(reading, unit=self.unit) for reading in self.readings]
+            self.code_width = len(first) if _CODE.fullmatch(first) else 0
+        if self.code_width:
+            self.code_width *= not pc.match_substring_regex(cells, rf"^\d{{{self.code_width}}}$").false_count
+            self.zero_padded |= bool(pc.starts_with(cells, "0").true_count)
+        may_be_both = "%" in self.readings[0].style or re.fullmatch(COMPACT, first)
         self.filled += int(filled.sum())
         flawless: dict[Kind, np.ndarray] = {}
         for reading in sorted(self.readings, key=self.failures.__contains__):
             if flawless and reading in self.failures:
                 continue
-            if flawless and reading.kind not in flawless and "%" not in self.readings[0].style:
-                unread = filled  # no cell is both a number and a date, unless a format makes it so
+            if flawless and reading.kind not in flawless and not may_be_both:
+                unread = filled
             else:
                 values = reading.parse(cells)
                 unread = filled & np.isnan(values)
@@ -64,20 +82,15 @@ class Survey:
                 differs = filled & (flawless.setdefault(reading.kind, values) != values)
                 if differs.any():
                     self.disputes.setdefault(reading.kind, _witness(cells, int(differs.argmax()), place))
-        if not flawless:
-            self.bookkeeping += pc.match_substring_regex(cells, r"^(\(\W?\d[\d.,]*\)|\d[\d.,]*-)$").true_count
+        if "date" in flawless and first[0].isalpha() and "%" not in self.readings[0].style:
+            self.short_years |= short_years(cells)
         if "number" in flawless:
-            content = joined_bytes(cells)
-            self.has_commas |= b"," in content
-            signs = {sign for sign in UNIT_SIGNS if sign.encode() in content}
-            if "%" in signs and pc.match_substring(cells, "%").false_count:
-                signs.add("")
-            self.units |= signs or {""}
+            self.has_commas |= b"," in joined_bytes(cells)
+            self.units |= {self.unit} if self.unit else notations(cells)
 
     def count(self, kind: Kind) -> int:
         """The most cells that one reading of this kind can read."""
-        best = max(self.read[reading] for reading in self.readings if reading.kind == kind)
-        return best + self.bookkeeping * (kind == "number")
+        return max(self.read[reading] for reading in self.readings if reading.kind == kind)
 
     def flawless(self, kind: Kind) -> list[Reading]:
         return [reading for reading in self.readings if reading.kind == kind and reading not in self.failures]
@@ -88,21 +101,28 @@ class Survey:
         if not fitting:
             best = max((r for r in self.readings if r.kind == kind), key=self.read.__getitem__)
             value, place = self.failures[best]
+            if kind == "number" and self.unit:
+                raise BasisfitError(
+                    f"Column {shown(name)} holds numbers in {self.unit}, but {place()} has {shown(value)}. Write "
+                    f"it in {self.unit}, or use --missing if it marks a gap, or --category for labels."
+                )
             spelling = "--decimal" if kind == "number" else "--date-format"
             raise BasisfitError(
                 f"Column {shown(name)} should hold {kind}s, but {place()} has {shown(value)}. Correct it, or "
                 f"use --missing if it marks a gap, {spelling} if it is a {kind}, or --category for labels."
             )
-        if kind == "number" and (len(self.units - {""}) > 1 or self.units >= {"%", ""}):
-            units = " and ".join(sorted(unit or "plain numbers" for unit in self.units))
-            raise BasisfitError(f"Column {shown(name)} mixes {units}. Write it in one unit.")
+        if kind == "date" and years_may_be_days(self.short_years):
+            raise BasisfitError(
+                f"Column {shown(name)} can be read in two ways, since the numbers after its months may be years "
+                "or days: give --date-format %b-%y or %b-%d to settle it."
+            )
         if len(fitting) == 1 or kind not in self.disputes:
             return fitting[0]
         value, place = self.disputes[kind]
         only_points = kind == "number" and not self.has_commas
         for proved in [] if only_points and self.point_is_certain else evidence:
             if len(agreed := proved.intersection(fitting)) == 1:
-                return agreed.pop()
+                return fitting[fitting.index(agreed.pop())]  # with this column's own unit
             if agreed:
                 break
         if only_points and self.point_is_likely:
@@ -130,6 +150,10 @@ def common_kind(surveys: Sequence[Survey]) -> Kind:
     filled = sum(survey.filled for survey in surveys)
     if not filled:
         return "label" if any(survey.has_labels for survey in surveys) else "number"
-    counts = {r.kind: sum(survey.count(r.kind) for survey in surveys) for r in surveys[0].readings}
+    widths = {survey.code_width for survey in surveys if survey.filled}
+    kinds: tuple[Kind, ...] = ("date", "number")  # the first wins a tie, as when every number is a YYYYMMDD
+    counts = {kind: sum(survey.count(kind) for survey in surveys) for kind in kinds}
     best = max(counts, key=counts.__getitem__)
+    if best == "number" and len(widths) == 1 and all(widths) and any(survey.zero_padded for survey in surveys):
+        return "label"
     return best if 2 * counts[best] >= filled else "label"

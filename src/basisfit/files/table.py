@@ -81,6 +81,7 @@ class FileTable:
         return [part for _, part in self.file_parts(names)]
 
     def file_parts(self, names: Sequence[str]) -> list[tuple[Source, FilePart]]:
+        from basisfit.data.numerals import check_one_unit
         from basisfit.files.source import FilePart
         from basisfit.files.survey import proved_readings
 
@@ -95,7 +96,15 @@ class FileTable:
             readings = {name: self._reading(source, own, [here, anywhere]) for name, own in real.items()}
             positions = [source.fields[name].position for name in real.values()]
             parts += [(source, FilePart(source.origin, share, positions, readings)) for share in source.shares]
+        for name in real.values():
+            if self.kinds[name] == "number":
+                check_one_unit(name, self.units(name))
         return parts
+
+    def units(self, name: str) -> set[str]:
+        """What a column's numbers are written in, where they are text. "" stands for plain numbers."""
+        surveys = (source.fields[name].survey for source in self.sources)
+        return {unit for survey in surveys if survey for unit in survey.units}
 
     def _obstacle(self, name: str) -> str | None:
         for source in self.sources:
