@@ -84,3 +84,12 @@ def test_plots_that_cannot_be_drawn_say_why(seasonal):
     ]:
         with pytest.raises(bf.BasisfitError, match=message):
             plot()
+
+
+def test_a_map_has_its_coordinates_in_order_and_at_one_scale(rng):
+    X = {"latitude": rng.uniform(25, 50, 300), "longitude": rng.uniform(-125, -70, 300)}
+    y = np.sin(X["latitude"] / 5 + X["longitude"] / 10) + 0.05 * rng.normal(size=300)
+    ax = bf.BasisRegressor(coordinates=["longitude", "latitude"]).fit(X, y).plot()
+    assert (ax.get_xlabel(), ax.get_ylabel(), ax.get_aspect()) == ("longitude", "latitude", 1)
+    ax = bf.BasisRegressor().fit(X | {"latitude": 1000 * X["latitude"]}, y).plot()
+    assert (ax.get_xlabel(), ax.get_aspect()) == ("latitude", "auto")

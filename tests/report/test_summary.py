@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import basisfit as bf
+from basisfit.report.summary import Summary
+from basisfit.report.wording import length
 
 
 def test_the_figures_are_those_of_the_truth(rng):
@@ -30,11 +32,11 @@ def test_a_second_output_among_the_inputs_is_flagged(rng):
     y = a + b + rng.normal(size=500)
     summary = bf.BasisRegressor().fit({"a": a, "b": b, "twin": y + 0.1 * rng.normal(size=500)}, y).summary()
     assert summary.to_dict()["outputs"][0]["determined_by"] == ["twin"]
-    assert "twin alone nearly determines y" in str(summary)
+    assert "twin alone explains most of y" in str(summary)
 
 
 def test_cycles_are_named(seasonal):
-    assert "every 365.25 days along day" in str(seasonal[0].summary())
+    assert "along day, with a period of 365.25 days" in str(seasonal[0].summary())
 
 
 def test_uneven_and_shared_noise_are_named(rng):
@@ -61,3 +63,21 @@ print(basisfit.load(sys.argv[1]).summary())
 assert not {"matplotlib", "scipy.stats", "pandas", "sklearn", "jinja2"} & set(sys.modules)"""
     shown = subprocess.check_output([sys.executable, "-c", script, tmp_path / "model.json"], text=True)
     assert shown.strip() == str(mixed[0].summary())
+
+
+def test_a_date_is_never_taken_for_an_output(rng):
+    X = {"day": np.datetime64("2020-01-01") + np.arange(200), "other": rng.uniform(size=200)}
+    summary = bf.BasisRegressor().fit(X, np.arange(200) + rng.normal(size=200)).summary()
+    assert summary.to_dict()["outputs"][0]["determined_by"] == []
+
+
+def test_one_day_is_singular():
+    assert [length(1.0000001, "date"), length(7, "date"), length(12, "number")] == ["1 day", "7 days", "12"]
+
+
+def test_a_fit_that_does_not_predict_says_so(mixed):
+    facts = mixed[0].summary().to_dict()
+    assert "no better" not in str(Summary(facts))
+    facts["outputs"][0] |= {"r_squared": -0.3, "limit": "noise", "validation": "blocks of time"}
+    assert "(blocks of time), the fit predicts no better than the mean" in str(Summary(facts))
+    assert "limited by the noise" not in str(Summary(facts))

@@ -84,7 +84,7 @@ def _output(model: Model, population: Population, quick: bool) -> Facts:
         "limit": model.limit,
         "contributions": contributions,
         "interactions": sorted(interactions, key=lambda pair: -pair["share"]),
-        "determined_by": list(model.determined_by),
+        "determined_by": [name for name in model.determined_by if population.fit.encoding.kinds[name] != "date"],
         "selection": model.selection and asdict(model.selection),
         "notes": model.notes,
     }

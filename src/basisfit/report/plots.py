@@ -16,7 +16,7 @@ from basisfit.model.effects import Ensemble, partial_dependence
 from basisfit.model.intervals import multiplier
 from basisfit.report.canvas import BLUE, GREY, dots, legend, literal, name_axis, panels, placed, shade
 from basisfit.report.view import View
-from basisfit.report.wording import number
+from basisfit.report.wording import length
 from basisfit.spaces.block import total
 
 MOST_EFFECTS = 12
@@ -122,6 +122,9 @@ def surface(view: View, ax: Any, features: Sequence[int | str] | None = None) ->
     if len(pair) != 2 or len(set(pair) & set(view.numeric)) != 2:
         raise BasisfitError("a surface needs two inputs that are numbers or dates, and vary: use plot_effects")
     [axes], support = panels(ax, height=5.6), view.fit.support
+    if places_on_map := view.map_order(pair):
+        pair = places_on_map if features is None else pair
+        axes.set_aspect("equal")
     grids = np.meshgrid(*(view.grid(column, 160) for column in pair))
     x = view.through({column: grid.ravel() for column, grid in zip(pair, grids, strict=True)})
     own = replace(support, pairs=tuple(p for p in support.pairs if {p.first, p.second} == set(pair)))
@@ -135,7 +138,8 @@ def surface(view: View, ax: Any, features: Sequence[int | str] | None = None) ->
     across, up = (view.inputs[column] for column in pair)
     places = placed(across, grids[0]), placed(up, grids[1])
     filled = axes.contourf(*places, values, levels=14, cmap="viridis")
-    axes.figure.colorbar(filled, ax=axes, label=literal(view.model.name))
+    bar = axes.inset_axes((1.03, 0, 0.03, 1)) if places_on_map else None  # as tall as the map, not as its slot
+    axes.figure.colorbar(filled, cax=bar, ax=axes, label=literal(view.model.name))
     axes.autoscale(False)
     rows = slice(None, None, len(view.y) // 1500 + 1)
     points = placed(across, view.present(pair[0])[rows]), placed(up, view.present(pair[1])[rows])
@@ -171,5 +175,5 @@ def components(view: View, ax: Any) -> list[Axes]:
         dots(axes, placed(described, folded), np.interp(folded, turn, values) + view.residuals)
         axes.plot(placed(described, turn), values, color=BLUE, linewidth=1.8)
         name_axis(axes.xaxis, described, 12)
-        axes.set_ylabel(f"cycle of {number(period, 5)}{' days' * (described.kind == 'date')}")
+        axes.set_ylabel(f"cycle of {length(period, described.kind)}")
     return all_axes

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from basisfit.report.facts import Facts
-from basisfit.report.wording import counted, listed, near_one, number, percent, printable, shortened
+from basisfit.report.wording import counted, length, listed, near_one, number, percent, printable, shortened
 
 _WIDTH, _MARGIN = 100, 15
 _METHODS = {"shrinkage": "averaged shrunken projections", "projection": "one selected projection"}
@@ -19,6 +19,7 @@ _LIMITS = {
     "precision": "limited by rounding: the fit is exact",
     "fixed": "fixed by the dimensions given",
 }
+_USELESS = -0.05  # an R² out of sample that chance does not explain: the mean itself scores a little below 0
 
 Line = tuple[str, str]
 
@@ -73,13 +74,16 @@ class Summary:
         if output["rmse"] is not None and output["r_squared"] is not None:
             figures = f"RMSE {number(output['rmse'])}, R-squared {near_one(output['r_squared'])}"
             yield "Out of sample", f"{figures} ({output['validation']})"
+        if useless := (output["r_squared"] or 0) < _USELESS:
+            scheme = output["validation"]
+            yield "Check", f"out of sample ({scheme}), the fit predicts no better than the mean of {output['name']}"
         yield "Noise", _noise(output)
-        dates = [column["name"] for column in self.facts["inputs"] if column["kind"] == "date"]
+        kinds = {column["name"]: column["kind"] for column in self.facts["inputs"]}
         for cycle in output["cycles"]:
-            unit = " days" * (cycle["input"] in dates)
-            yield "Cycle", f"every {number(cycle['period'], 5)}{unit} along {cycle['input']}"
+            yield "Cycle", f"along {cycle['input']}, with a period of {length(cycle['period'], kinds[cycle['input']])}"
         yield "Dimension", f"{output['effective_dimension']:,.1f} effective"
-        yield "Resolution", _LIMITS[output["limit"]]
+        if not (useless and output["limit"] == "noise"):
+            yield "Resolution", _LIMITS[output["limit"]]
         if chosen := output["selection"]:
             yield "Selected", f"{chosen['family']}, m = {listed([str(m) for m in chosen['dimensions']])}"
         if output["contributions"][0]["total"] is None:
@@ -88,8 +92,8 @@ class Summary:
             yield "Shares", "the inputs depend on each other, so their shares cannot be told apart"
         for name in output["determined_by"]:
             yield (
-                "Check",
-                f"{name} alone nearly determines {output['name']}: if it is an output too, exclude it",
+                "Note",
+                f"{name} alone explains most of {output['name']}; keep it unless it is itself an outcome",
             )
         yield from (("Note", note) for note in output["notes"])
 
@@ -109,9 +113,9 @@ class Summary:
         ]
         if rest := entries[kept:]:
             names = [name for entry in rest for name in entry["inputs"]]
-            label = "each of " + (listed(names) if len(names) < 5 else counted(len(names), "other input"))
+            label = listed(names) if len(names) < 5 else counted(len(names), "other input")
             largest = max(entry["first_order"] for entry in rest)
-            lines.append(Contribution(f"{label}, at most", largest, rest[0]["total"]))
+            lines.append(Contribution(f"{label} (the largest of their shares)", largest, rest[0]["total"]))
         for pair in output["interactions"][:5]:
             sides = [side[0] if len(side) == 1 else f"({listed(side, 2)})" for side in pair["inputs"]]
             lines.append(Contribution(" with ".join(sides), pair["share"], None, pair.get("share_error")))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -74,20 +75,30 @@ class View:
     @cached_property
     def ranking(self) -> list[int]:
         """The inputs by how much shuffling each one moves the fit, which also orders dependent ones."""
-        function, x = Ensemble(self.model, len(self.x)), self.background
-        order, sizes = np.random.default_rng(0).permutation(x.shape[1]), []
-        for column in range(len(self.inputs)):
-            moved, own = x.copy(), self.columns(column)
-            moved[own] = x[own][:, order]
-            part = function.part(own)
-            sizes.append(np.std(part(moved) - part(x)))
-        return [int(j) for j in np.argsort(-np.array(sizes), kind="stable") if sizes[j] > 1e-9] or [0]
+        sizes = Population(self.fit).influence(self.model)
+        return [int(j) for j in np.argsort(-sizes, kind="stable") if sizes[j] > 1e-18] or [0]
 
     @property
     def numeric(self) -> list[int]:
         """The numbers and dates that vary, the most important first."""
         ordered = dict.fromkeys([*self.ranking, *range(len(self.inputs))])
         return [j for j in ordered if self.inputs[j].kind != "label" and self.inputs[j].low < self.inputs[j].high]
+
+    def map_order(self, pair: list[int]) -> list[int] | None:
+        """Two inputs in the order in which they were given as `coordinates`, if the fit takes them for a map.
+
+        Its axes then mix the two at right angles in their own units.
+        """
+        mixes = {
+            (axis.coordinate.columns, axis.coordinate.weights)
+            for block in self.model.blocks
+            for axis in block.space.axes
+            if sorted(axis.coordinate.columns) == sorted(pair)
+        }
+        for (columns, first), (_, second) in combinations(mixes, 2):
+            if abs(np.dot(first, second)) < 1e-9 * np.linalg.norm(first) * np.linalg.norm(second):
+                return list(columns)
+        return None
 
     def columns(self, column: int) -> list[int]:
         """An input's encoded column, and its gap flag if it has one."""

@@ -30,6 +30,12 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10**digits - 1 <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
 
 
+def length(value: float, kind: str) -> str:
+    """A stretch along an input, which has a known unit only if the input is a date."""
+    figure = number(value, 5)
+    return f"{figure} day{'s' * (figure != '1')}" if kind == "date" else figure
+
+
 def value_of(column: Input, value: float, digits: int = 4) -> str:
     """A number or a date, with digits enough to tell the ends of its column apart."""
     span = column.high - column.low
