@@ -100,7 +100,7 @@ class Results:
         for axes, (measure, title) in zip(panels, REGIONS.items(), strict=True):
             for k, name in enumerate(self.estimators):
                 means, errors = np.array([self.mean(case, name, measure) for case in self.cases]).T / units
-                bars = [np.minimum(errors, 0.9 * means), errors]  # the axis is logarithmic
+                bars = np.array([np.minimum(errors, 0.9 * means), errors])  # the axis is logarithmic
                 shift = 0.5 * (k + 0.5) / len(self.estimators) - 0.25
                 axes.errorbar(means, places + shift, xerr=bars, fmt="osD^v"[k % 5], ms=3.5, lw=0.8, label=name)
             axes.set(xscale="log", xlabel=label, title=title, ylim=(len(places) - 0.5, -0.5))
