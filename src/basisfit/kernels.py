@@ -191,10 +191,11 @@ def look_up(
 
 
 @_compiled(lambda out: math.inf)
-def line_moments(cell: Integers, local: Floats, y: Floats, weights: Floats, out: Floats) -> None:
-    """Add w tᵏ to out[cell, k] and w y tᵏ to out[cell, MOMENTS + k]."""
+def line_moments(cell: Integers, local: Floats, y: Floats, weights: Floats, squares: Floats, out: Floats) -> None:
+    """Add w y² to squares[cell], w tᵏ to out[cell, k] and w y tᵏ to out[cell, MOMENTS + k]."""
     for i in range(len(cell)):
         sums, t, w, value = out[np.uint32(cell[i])], local[i], weights[i], y[i]
+        squares[np.uint32(cell[i])] += w * value * value
         for k in range(MOMENTS):
             sums[k] += w
             sums[MOMENTS + k] += w * value

@@ -32,16 +32,17 @@ class Grid:
     def add(self, rows: Rows, total: "Moments | None") -> "Moments":
         """Add the rows to `total`, in place."""
         if total is None:
-            total = Moments(self, np.zeros((np.prod([*map(len, self.cells)]), 2, MOMENTS ** len(self.cells))))
+            sums = np.zeros((np.prod([*map(len, self.cells)]), 2, MOMENTS ** len(self.cells)))
+            total = Moments(self, sums, np.zeros(len(sums) if len(self.cells) == 1 else 1))
         y, weights = packed(rows.y), packed(rows.weights)
         cell, u = self.cells[0].locate(rows.x[self.columns[0]])
         if len(self.cells) == 1:
-            kernels.line_moments(cell, u, y, weights, total.sums.reshape(-1, 2 * MOMENTS))
+            kernels.line_moments(cell, u, y, weights, total.squares, total.sums.reshape(-1, 2 * MOMENTS))
         else:
             other, v = self.cells[1].locate(rows.x[self.columns[1]])
             kernels.plane_moments(cell * len(self.cells[1]) + other, u, v, y, weights, total.sums)
+            total.squares += (weights * y) @ y
         total.count += len(rows)
-        total.squares += float((weights * y) @ y)
         return total
 
     def points(self, side: int, local: Floats) -> Floats:
@@ -55,11 +56,11 @@ class Grid:
 class Moments:
     grid: Grid
     sums: Floats
+    squares: Floats  # of y: in each cell along one input, and otherwise in all
     count: int = 0
-    squares: float = 0.0
 
     def __add__(self, other: "Moments") -> "Moments":
-        return Moments(self.grid, self.sums + other.sums, self.count + other.count, self.squares + other.squares)
+        return Moments(self.grid, self.sums + other.sums, self.squares + other.squares, self.count + other.count)
 
     @cached_property
     def _weights(self) -> Floats:
@@ -75,31 +76,36 @@ class Moments:
         """The weight of rows in each cell along one side."""
         return np.asarray(self.sums[:, 0, 0].reshape(len(self.grid.cells[0]), -1).sum(axis=1 - side))
 
-    def quadrature(self) -> tuple[Floats, Floats, Floats, float]:
-        """For one input: the nodes, their weights for 1 and for y, and the sum of y²."""
-        return self.grid.points(0, _NODES), self._weights[0], self._weights[1], self.squares
+    def quadrature(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """For one input: the nodes, their weights for 1 and for y, and their shares of their cell's y²."""
+        return (
+            self.grid.points(0, _NODES),
+            self._weights[0],
+            self._weights[1],
+            np.repeat(self.squares / MOMENTS, MOMENTS),
+        )
 
     def statistics(self, space: Space, tolerance: float) -> Statistics | None:
         """None if the cells do not resolve the space to that relative error."""
         if space.rotated or any(axis.coordinate.columns[0] not in self.grid.columns for axis in space.axes):
             return None
-        weights, weighted = self._weights
+        (weights, weighted), squares = self._weights, float(self.squares.sum())
         if len(self.grid.cells) == 1:
             # A spline is only ever asked for on a subset of the edges, where the rule is exact.
             sums = spline_sums(space, *self.quadrature()[:3])
             if sums is not None:
-                return Statistics(self.count, *sums, self.squares)
+                return Statistics(self.count, *sums, squares)
         sides = [self._side(space, side, tolerance < 1e-8) for side in range(len(self.grid.cells))]
         if max(error for _, _, error in sides) > tolerance:
             return None
         first, rows, _ = sides[0]
         if len(sides) == 1:
             sums = (first * weights) @ first.T, first @ weighted
-            return Statistics(self.count, *sums, self.squares).of_terms(rows)
+            return Statistics(self.count, *sums, squares).of_terms(rows)
         second, columns, _ = sides[1]
         (across, row_pairs), (down, column_pairs) = _pairs(first, rows), _pairs(second, columns)
         gram = np.linalg.multi_dot([across, weights, down.T])[row_pairs, column_pairs]
-        return Statistics(self.count, gram, (first @ weighted @ second.T)[rows, columns], self.squares)
+        return Statistics(self.count, gram, (first @ weighted @ second.T)[rows, columns], squares)
 
     def _side(self, space: Space, side: int, thorough: bool) -> tuple[Floats, Integers, float]:
         """The distinct factors along one side at its nodes, each term's factor, and the rule's error."""

@@ -52,6 +52,7 @@ class Reader:
     factors: tuple[Factor, ...] = ()
     serial: Serial | None = None  # needs a complete sample, and no factors
     copies: float = 1.0  # how many rows carry the information of one
+    slack: float = 0.0  # noise variance that the weights allow for, and that the rows do not show
     moments: Moments | None = field(default=None, repr=False)
 
     @property
@@ -88,24 +89,24 @@ class Reader:
             return self
         return replace(self, moments=(yield from self.tally([grid.add]))[0])
 
-    def quadrature(self) -> tuple[Floats, Floats, Floats, float]:
-        """Points along one input with their weights for 1 and for y, and the sum of y² that they stand for."""
+    def quadrature(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Points along one input, with their weights for 1, for y and for y²."""
         if self.moments is not None:
             return self.moments.quadrature()
         rows, share = self.sample, self.count / len(self.sample)
         weighted = share * rows.weights * rows.y
-        return rows.x, share * rows.weights, weighted, float(weighted @ rows.y)
+        return rows.x, share * rows.weights, weighted, weighted * rows.y
 
     def statistics(self, spaces: Sequence[Space], tolerance: float = 1e-6) -> Job[list[Statistics]]:
         """With the level effects and serial correlation allowed for. `tolerance` is the grid's to meet."""
-        if self.serial is not None:
-            return [self.serial.statistics(space, self.sample) for space in spaces]
         found = [self.moments.statistics(space, tolerance) if self.moments else None for space in spaces]
+        if self.serial is not None:
+            found = [self.serial.statistics(space, self.sample) for space in spaces]
         if wanted := [i for i, sums in enumerate(found) if sums is None]:
             totals = yield from self.tally([partial(_add_rows, spaces[i], self.factors) for i in wanted])
             for i, sums in zip(wanted, totals, strict=True):
                 found[i] = sums.absorbed(self.factors) if self.factors else sums
-        return [sums.discounted(self.copies) for sums in found if sums is not None]
+        return [sums.padded(self.slack).discounted(self.copies) for sums in found if sums is not None]
 
     def level_sums(self) -> Job[LevelSums]:
         sums: LevelSums = (yield from self.tally([partial(_add_rows, NO_TERMS, self.factors)]))[0]

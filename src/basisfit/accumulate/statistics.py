@@ -30,6 +30,18 @@ class Rows:
         """At most `count` rows, evenly spread over the present order."""
         return self if len(self) <= count else self[np.linspace(0, len(self) - 1, count).round().astype(int)]
 
+    def roughness(self, column: int) -> Floats:
+        """Each row's distance from the line between its neighbours, scaled to the noise of a row of weight 1."""
+        order = np.argsort(self.x[column], kind="stable")
+        x, y, variances = self.x[column, order], self.y[order], 1 / self.weights[order]
+        span = x[2:] - x[:-2]
+        after = np.divide(x[1:-1] - x[:-2], span, out=np.full(len(span), 0.5), where=span > 0)
+        distances = y[1:-1] - (1 - after) * y[:-2] - after * y[2:]
+        distances /= np.sqrt(variances[1:-1] + (1 - after) ** 2 * variances[:-2] + after**2 * variances[2:])
+        found = np.empty(len(self))
+        found[order] = np.pad(distances, 1, "edge")
+        return found
+
 
 @dataclass(frozen=True)
 class Statistics:
@@ -57,6 +69,10 @@ class Statistics:
         if copies == 1:
             return self
         return Statistics(self.count / copies, self.gram / copies, self.cross / copies, self.squares / copies)
+
+    def padded(self, variance: float) -> "Statistics":
+        """The statistics as if each row had this much further noise."""
+        return replace(self, squares=self.squares + variance * self.count) if variance else self
 
     def mixed(self, matrix: Floats) -> "Statistics":
         """The statistics of the functions that the rows of `matrix` combine."""

@@ -29,6 +29,7 @@ class Shape:
     block: Block
     low: float
     high: float
+    slack: float = 0.0  # the mean standardised variance that rows lack because `low` overstates their noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ def relative_noise(shape: Shape | None, x: Floats) -> Floats:
 
 def reweighed(reader: Reader, shape: Shape | None, power: float = -2.0) -> Reader:
     """The reader with its weights times a power of the relative noise level."""
-    return reader if shape is None else reader.then(partial(_reweigh, shape, power))
+    return reader if shape is None else replace(reader.then(partial(_reweigh, shape, power)), slack=shape.slack)
 
 
 def _reweigh(shape: Shape, power: float, rows: Rows) -> Rows:
@@ -126,10 +127,30 @@ def fit_shape(residuals: Rows, variables: Variables) -> Shape | None:
         logs = coefficients @ design
     if gain < 3 + math.log(len(variables.used)) or logs.std() < 0.03:
         return None
-    coefficients = coefficients * np.sqrt(variances)
+    power = _variance_power(residuals.y, logs)
+    coefficients, logs = power * coefficients * np.sqrt(variances), power * logs
     terms = np.concatenate([space.terms, np.zeros((1, len(axes)), int)])
     block = Block(Space(space.axes, terms), np.append(coefficients, -coefficients @ means))
-    return Shape(block, max(float(logs.min()), -_WIDEST), min(float(logs.max()), _WIDEST))
+    return _floored(block, residuals.y, np.clip(logs, -_WIDEST, _WIDEST))
+
+
+def kurtosis(values: Floats) -> float:
+    squares = values**2
+    return float(np.mean(squares**2) / (np.mean(squares) ** 2 + 1e-300))
+
+
+def _variance_power(residuals: Floats, logs: Floats) -> float:
+    """The power of the typical size that gives the standard deviation: about ½ for counts and rare events."""
+    powers = np.linspace(0.4, 1, 13)
+    return float(powers[np.argmin(np.exp(-2 * np.outer(powers, logs - logs.mean())) @ residuals**2)])
+
+
+def _floored(block: Block, residuals: Floats, logs: Floats) -> Shape:
+    """Under heavy tails a quiet stretch may only be waiting for its rare event, so its level is held up."""
+    share = float(np.clip(0.015 * (kurtosis(residuals * np.exp(-logs)) - 3), 0.002, 0.2))
+    low = max(float(logs.min()), math.log(share * np.mean(np.exp(2 * logs))) / 2)
+    squares = residuals**2 * np.exp(-2 * np.maximum(logs, low))
+    return Shape(block, low, float(logs.max()), max(float(squares[logs >= low].mean() - squares.mean()), 0.0))
 
 
 def _telling_axes(x: Floats, sizes: Floats, variables: Variables) -> tuple[list[Axis], Floats]:
@@ -168,7 +189,7 @@ def _telling_axes(x: Floats, sizes: Floats, variables: Variables) -> tuple[list[
 def noise_quantiles(standard: Floats) -> Floats | None:
     """Quantiles of residuals of unit variance, or None where their skewness and kurtosis pass for Gaussian."""
     count, squares = len(standard), standard**2
-    if count < 20 or count * (np.mean(squares * standard) ** 2 / 6 + (np.mean(squares**2) - 3) ** 2 / 24) < 7:
+    if count < 20 or count * (np.mean(squares * standard) ** 2 / 6 + (kurtosis(standard) - 3) ** 2 / 24) < 7:
         return None
     ordered = np.sort(standard)
     ranks = np.arange(1, count + 1) / (count + 1)

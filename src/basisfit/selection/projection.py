@@ -124,7 +124,7 @@ def project(reader: Reader, options: Projection) -> Job[tuple[Estimate, Search]]
     residuals = standard_residuals(reader, solution)
     shape = fit_shape(residuals, reader.variables)
     if shape is not None:
-        noise = float(np.mean((residuals.y / relative_noise(shape, residuals.x)) ** 2))
+        noise = float(np.mean((residuals.y / relative_noise(shape, residuals.x)) ** 2)) + shape.slack
         solution = yield from _solution(choice, reader, options, noise, reweighed(reader, shape, 2.0))
         reader = reweighed(reader, shape)
     response = reader.response

@@ -51,10 +51,12 @@ def _refined(
         space = _space(marginal, edges[chosen])
         gram, cross = spline_sums(space, x, weights, weighted) or (np.eye(0), np.empty(0))
         fitted = np.linalg.solve(gram + np.diag(1e-10 * gram.diagonal() + 1e-12), cross)
-        sums = np.bincount(fine, weighted - weights * space.axes[0].combined(fitted[None])(x)[0], len(mass))
-        unexplained = float(squares - fitted @ cross - np.sum(sums**2 / np.maximum(mass, 1e-9)))
-        noise = max(unexplained / max(reader.count - int(np.count_nonzero(mass)), 1), 1e-9) * reader.copies
-        halved = _patterned(chosen, mass, sums / noise**0.5)
+        values = space.axes[0].combined(fitted[None])(x)[0]
+        sums = np.bincount(fine, weighted - weights * values, len(mass))
+        scatter = packed(np.bincount(fine, squares - (2 * weighted - weights * values) * values, len(mass)))
+        scatter -= sums**2 / np.maximum(mass, 1e-9)
+        noise = max(float(scatter.sum()) / max(reader.count - int(np.count_nonzero(mass)), 1), 1e-9)
+        halved = _patterned(chosen, mass, sums / (noise * reader.copies) ** 0.5, scatter / noise)
         finer = np.union1d(chosen, (chosen[:-1] + chosen[1:])[halved] // 2)
         if len(finer) == len(chosen) or len(finer) > budget + 1:
             break
@@ -67,24 +69,25 @@ def _space(marginal: Marginal, knots: Floats) -> Space:
     return Space.of(Axis(marginal.clamped, spline, spline.size))
 
 
-def _patterned(chosen: Integers, mass: Floats, sums: Floats) -> Flags:
-    """The cells near which the residual sums of the fine cells, in units of the noise, fail a χ² test."""
+def _patterned(chosen: Integers, mass: Floats, sums: Floats, scatter: Floats) -> Flags:
+    """The cells near which the residual sums of the fine cells, in units of the noise, fail a χ² test.
+
+    Where the `scatter` inside fine cells shows more noise than usual, or an outlier, that is the measure.
+    """
     count = len(chosen) - 1
     cell = np.repeat(np.arange(count), np.diff(chosen))
     within = (np.arange(len(mass)) - chosen[cell]) / np.diff(chosen)[cell]
     failed = np.zeros(count, bool)
     for pieces in (4, 32):
         piece = cell * pieces + (within * pieces).astype(int)
-        weight, total = (np.bincount(piece, values, count * pieces).reshape(count, -1) for values in (mass, sums))
-        squares, freedom = (
-            np.sum(total**2 / np.maximum(weight, 1e-9), axis=1),
-            np.count_nonzero(weight > 1e-9, axis=1),
+        weight, total, spread, spare = (
+            np.bincount(piece, values, count * pieces).reshape(count, -1)
+            for values in (mass, sums, scatter, np.maximum(mass - 1, 0))
         )
+        squares = np.sum(total**2 / np.maximum(weight, 1e-9) / np.maximum(spread / np.maximum(spare, 1), 1), axis=1)
+        freedom = np.count_nonzero(weight > 1e-9, axis=1)
         for span in (3, 15):
             window = np.ones(min(span, count))
-            excess, size = (
-                np.convolve(squares - freedom, window, "same"),
-                np.convolve(freedom, window, "same"),
-            )
+            excess, size = (np.convolve(values, window, "same") for values in (squares - freedom, freedom))
             failed |= excess > 3 * np.sqrt(2 * size) + 4
     return np.convolve(failed, np.ones(min(3, count)), "same") > 0

@@ -1,9 +1,15 @@
 """The default fit for one input: the average of all candidates, as one cubic spline."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
+from basisfit.accumulate.moments import Grid
+from basisfit.accumulate.passes import Job
+from basisfit.accumulate.reader import Reader
 from basisfit.accumulate.statistics import Statistics
 from basisfit.bases import Spline
+from basisfit.bases.cells import Cells
 from basisfit.model.solution import Limit, Solution
 from basisfit.shrinkage.curve_evidence import (
     TEMPERATURE,
@@ -16,25 +22,49 @@ from basisfit.shrinkage.curve_evidence import (
     log_sum,
     with_features,
 )
-from basisfit.shrinkage.curve_priors import Prior, Ruler, features, priors
+from basisfit.shrinkage.curve_priors import Effort, Ruler, features, fine_priors, priors
 from basisfit.spaces.block import Block, triangular_root
 from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.smooth_axes import collocation
 from basisfit.spaces.space import Space
 
 
-def average_curves(space: Space, statistics: Statistics, marginal: Marginal, quick: bool = False) -> Solution:
-    """`space` is the carrier. With `quick`, only a few candidates are tried."""
+@dataclass(frozen=True)
+class Curve:
+    """A carrier with its statistics."""
+
+    space: Space
+    statistics: Statistics
+    marginal: Marginal
+
+    def solution(self, effort: Effort = "full") -> Solution:
+        return average_curves(self.space, self.statistics, self.marginal, effort)
+
+    def cautious(self, reader: Reader) -> Solution:
+        """With no prior that could single out a row, and no claim of far less noise than neighbours show."""
+        rough = reader.sample.roughness(self.space.axes[0].coordinate.columns[0])
+        least = 0.7 * float(np.mean(rough**2))
+        return average_curves(self.space, self.statistics, self.marginal, "cautious", least)
+
+    def reweighed(self, reader: Reader) -> Job["Curve"]:
+        """The same carrier, for other weights on the same rows."""
+        axis = self.space.axes[0]
+        cells = Cells(np.unique(self.marginal.unscaled(axis.basis.breaks(axis.size))))
+        reader = yield from reader.gridded(Grid(axis.coordinate.columns, (cells,)))
+        return replace(self, statistics=(yield from reader.statistics([self.space]))[0])
+
+
+def average_curves(
+    space: Space, statistics: Statistics, marginal: Marginal, effort: Effort = "full", least_noise: float = 0.0
+) -> Solution:
+    """`space` is the carrier."""
     spline = space.axes[0].basis
     assert isinstance(spline, Spline)
     points, interpolate = collocation(spline)
-    rows = PseudoRows(statistics, interpolate)
-    linear = space.axes[0].coordinate  # the marginal may come from later rows, and so be scaled otherwise
-    points = (points / linear.weights[0] + (linear.centres[0] - marginal.linear.centres[0])) * marginal.linear.weights[
-        0
-    ]
-    ruler = Ruler(marginal, points)
-    candidates = _candidates(rows, ruler, list(priors(ruler, quick)))
+    rows = PseudoRows(statistics, interpolate, least_noise)
+    old, new = space.axes[0].coordinate, marginal.linear  # later rows may be scaled otherwise
+    points = (points / old.weights[0] + (old.centres[0] - new.centres[0])) * new.weights[0]
+    candidates = _candidates(rows, Ruler(marginal, points), effort)
     evidences = np.array([candidate.evidence for candidate in candidates])
     weights = np.exp((evidences - evidences.max()) / TEMPERATURE)
     likely = [(weight, c.views) for weight, c in zip(weights / weights.sum(), candidates, strict=True) if weight > 1e-4]
@@ -59,8 +89,12 @@ def average_curves(space: Space, statistics: Statistics, marginal: Marginal, qui
     return Solution((block,), noise, dimension, limit, log_sum(evidences) - np.log(rows.weight) / 2)
 
 
-def _candidates(rows: PseudoRows, ruler: Ruler, tried: list[Prior]) -> list[Candidate]:
+def _candidates(rows: PseudoRows, ruler: Ruler, effort: Effort) -> list[Candidate]:
+    tried = list(priors(ruler, effort))
     rough = Spectrum(rows, tried[0], 1e-10)
+    if effort == "full" and rough.too_coarse(rows):
+        tried = [*fine_priors(ruler), *tried]
+        rough = Spectrum(rows, tried[0], 1e-10)
     # Few rows can also be passed through exactly, so very high ratios of signal to noise start at a disadvantage.
     logs = rough.log_odds - rows.freedom / 2 * np.log(rough.residual) - 0.3 * np.log(rough.scales)
     noise = float(np.clip(rough.residual[logs.argmax()] / rows.freedom, 1e-11, 1e3))

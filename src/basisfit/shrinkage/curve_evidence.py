@@ -26,7 +26,7 @@ def log_sum(logs: Floats) -> float:
 class PseudoRows:
     """`target` ≈ `matrix` · values with unit weights, after the constant is taken out."""
 
-    def __init__(self, statistics: Statistics, interpolate: Floats) -> None:
+    def __init__(self, statistics: Statistics, interpolate: Floats, least_noise: float = 0.0) -> None:
         sums = statistics.gram.sum(axis=0)  # B-splines add up to 1
         self.weight = float(sums.sum())
         self.level = float(statistics.cross.sum()) / self.weight
@@ -39,7 +39,7 @@ class PseudoRows:
         self.freedom = max(statistics.count - 1, 1)
         explained = float(self.target @ self.target)
         self.squares = max(statistics.squares - self.weight * self.level**2, explained * (1 + 1e-12), 1e-200)
-        self.floor = 1e-13 * self.squares
+        self.floor = max(1e-13 * self.squares, least_noise * self.freedom)
 
 
 class Dictionary:
@@ -73,6 +73,13 @@ class Spectrum:
         # About eight scales are plausible beforehand; the rest of the grid is there for rare data.
         self.log_odds = prior.log_odds - np.log1p(ratios).sum(axis=1) / 2 - np.log(8)
         self.residual = np.maximum(rows.squares - self.kept @ self.target**2, rows.floor)
+
+    def too_coarse(self, rows: PseudoRows) -> bool:
+        """Whether the carrier explains more than this prior can at any scale, by an F test."""
+        explained, spare = float(rows.target @ rows.target), rows.freedom - len(rows.target)
+        missed, further = explained - float(self.target @ self.target), len(rows.target) - len(self.target)
+        noise = (rows.squares - explained) / max(spare, 1)
+        return spare > 10 and missed > max(noise * (2 * further + 20), 1e-7 * rows.squares)
 
 
 class Scan:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from basisfit.arrays import Floats
 from basisfit.bases import Hermite
 from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.smooth_axes import sines
+
+# A pilot fit tries few priors. A cautious one tries none that could single out a row.
+Effort = Literal["pilot", "cautious", "full"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Ruler:
     def __init__(self, marginal: Marginal, points: Floats) -> None:
         self.points = points
         self.reach = marginal.position(points)  # the whole carrier spans 0 to 1
+        self.ranked = marginal.position(points, 0.5)
         data = marginal.position(marginal.ordered[np.linspace(0, len(marginal.ordered) - 1, 201).astype(int)])
         low, high = marginal.position(marginal.distinct[[0, -1]])
         self.share = float(high - low)
@@ -50,17 +55,18 @@ def _analytic_prior(position: Floats, length: float) -> Floats:
     return waves * np.exp(-((frequencies * length) ** 2) / 4)
 
 
-def priors(ruler: Ruler, quick: bool) -> Iterator[Prior]:
-    """With `quick`, just enough for a pilot fit."""
-    size, reach = len(ruler.points), ruler.reach
-    by_knots = np.linspace(0, 1, size)  # finer where the data are dense, or asked for more knots
+def priors(ruler: Ruler, effort: Effort) -> Iterator[Prior]:
+    """The roughest comes first."""
+    size, reach, full = len(ruler.points), ruler.reach, effort == "full"
+    # Finer where the data are dense, or asked for more knots.
+    size, by_knots = (min(size, 48), ruler.ranked) if effort == "cautious" else (size, np.linspace(0, 1, size))
     yield Prior(_spline_prior(by_knots, size * 3 // 4, 3.5), -0.7)
     for line in ruler.lines.T:
-        yield Prior(line[:, None], 1.5, features=not quick)
+        yield Prior(line[:, None], 1.5, features=full)
         yield Prior(np.column_stack([line, line**2 / 1.4]), 1.0)
-    if quick:
+    if effort == "pilot":
         return
-    yield Prior(_spline_prior(reach, min(size, 36 + size // 6), 4), 0.0, features=True)
+    yield Prior(_spline_prior(reach, min(size, 36 + size // 6), 4), 0.0, features=full)
     longest = 2.8 * ruler.spread * ruler.share
     for halvings in range(int(np.log2(longest * size / 3)) + 1):
         yield Prior(_analytic_prior(reach, longest / 2**halvings), -0.5)
@@ -71,6 +77,15 @@ def priors(ruler: Ruler, quick: bool) -> Iterator[Prior]:
         stretched = np.where(distance < 0, np.tanh(stretched), stretched)
         for length in (0.4, 0.1):
             yield Prior(_analytic_prior((stretched - stretched.min()) / np.ptp(stretched), length), -2.0)
+
+
+def fine_priors(ruler: Ruler) -> Iterator[Prior]:
+    """Down to the spacing of the knots, for data that the usual priors are too coarse to follow."""
+    size = len(ruler.points)
+    by_knots = np.linspace(0, 1, size)
+    yield Prior(_spline_prior(by_knots, size * 3 // 2, 3.5), -0.7)
+    for position in (by_knots, ruler.reach):
+        yield Prior(_analytic_prior(position, 1.6 / size), -0.5)
 
 
 def features(ruler: Ruler) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from basisfit.accumulate.reader import Reader
 from basisfit.model.solution import Solution
 from basisfit.shrinkage.carrier import MOST_CELLS, carrier
 from basisfit.shrinkage.correlation import time_column
-from basisfit.shrinkage.curve import average_curves
+from basisfit.shrinkage.curve import Curve
 from basisfit.shrinkage.frames import Structure
 from basisfit.shrinkage.surface import Stack, explore
 
@@ -17,12 +17,12 @@ NOISE_FREE = 1e-6  # as a share of the variance of y
 
 @dataclass(frozen=True)
 class Draft:
-    """A fit on a complete reader, with what it takes to carry it over to all the rows."""
+    """A fit on a reader, with what it takes to carry it over to more rows or other weights."""
 
     reader: Reader
     structure: Structure
     solution: Solution
-    stack: Stack | None = None  # None for a curve
+    form: Curve | Stack
 
     @property
     def evidence(self) -> float:
@@ -45,7 +45,8 @@ def draft_of(reader: Reader, structure: Structure) -> Draft:
     whole = timed or reader.factors or (reader.complete and len(variables.smooth) == 1)
     part = reader.sampled(len(reader.sample) if whole else 7000 if reader.complete else 4000)
     if _is_curve(reader, structure):
-        return Draft(part, structure, finish(fit_curve(part, structure, quick=not reader.complete)))
+        curve = finish(curve_of(part, structure, MOST_CELLS if reader.complete else 45))
+        return Draft(part, structure, curve.solution("full" if reader.complete else "pilot"), curve)
     stack = explore(part, structure, reader)
     return Draft(part, structure, stack.solution(), stack)
 
@@ -56,8 +57,7 @@ def _is_curve(reader: Reader, structure: Structure) -> bool:
     return plain and len(variables.used) == len(variables.smooth) == 1 and (structure.max_terms or 10) >= 10
 
 
-def fit_curve(reader: Reader, structure: Structure, quick: bool = False) -> Job[Solution]:
+def curve_of(reader: Reader, structure: Structure, cells: int = MOST_CELLS) -> Job[Curve]:
     column = reader.variables.smooth[0]
-    cells = 45 if quick else min(MOST_CELLS, (structure.max_terms or 10**6) - 3)
-    space, statistics = yield from carrier(reader, column, cells)
-    return average_curves(space, statistics, reader.variables.marginals[column], quick)
+    space, statistics = yield from carrier(reader, column, min(cells, (structure.max_terms or 10**6) - 3))
+    return Curve(space, statistics, reader.variables.marginals[column])

@@ -1,7 +1,6 @@
 """The default fit for several inputs: a search in each of a few frames, stacked by leave-one-out error."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 
@@ -14,10 +13,12 @@ from basisfit.bases.quadrature import graded
 from basisfit.limits import MAX_TERMS
 from basisfit.model.solution import Solution
 from basisfit.shrinkage.frames import Frame, Structure, Style, aligned_frame, rotated_frame
+from basisfit.shrinkage.stacking import convex_shares
 from basisfit.shrinkage.tensor import Tensor
 from basisfit.shrinkage.tensor_search import search
 
 _FIRST_BUDGET = 450
+_MANY_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,12 @@ class Stack:
             dimension=sum(share * tensor.solution.dimension for tensor, share in pairs),
         )
 
-
-def retuned(stack: Stack, reader: Reader) -> Stack:
-    """The same terms and shares, for other weights on the same complete rows."""
-    sums = finish(reader.statistics([tensor.space for tensor in stack.tensors]))
-    pairs = zip(stack.tensors, sums, strict=True)
-    tensors = [Tensor.tuned(tensor.frame, tensor.prior, tensor.cells, statistics, 3) for tensor, statistics in pairs]
-    return Stack(tensors, stack.shares)
+    def reweighed(self, reader: Reader) -> Job["Stack"]:
+        """The same terms and shares, for other weights on the same rows."""
+        reader = yield from _gridded(self.tensors[0], reader)
+        sums = yield from reader.statistics([tensor.space for tensor in self.tensors], 1e-3)
+        pairs = zip(self.tensors, sums, strict=True)
+        return Stack([Tensor.tuned(old.frame, old.prior, old.cells, new, 3) for old, new in pairs], self.shares)
 
 
 def _budget(reader: Reader, structure: Structure, most: float) -> int:
@@ -78,15 +78,11 @@ def explore(reader: Reader, structure: Structure, wide: Reader) -> Stack:
 
 
 def refine(stack: Stack, reader: Reader, structure: Structure, changed: bool) -> Job[Stack]:
-    """Carry a stack over to all the rows, or to new weights if `changed`, with the full budget."""
+    """Give a stack the full budget, on rows that have `changed` or not."""
     tensors, shares = stack.tensors, stack.shares
-    if reader.count > 100_000:  # at this size the gain from stacking is not worth a further pass
+    if reader.count > _MANY_ROWS:  # at this size the gain from stacking is not worth a further pass
         tensors, shares = [tensors[int(shares.argmax())]], np.ones(1)
-        columns, space = reader.variables.smooth, tensors[0].space
-        if len(columns) == len(reader.variables.used) == 2 and not space.rotated and len(space) > 40:
-            reader = yield from reader.gridded(
-                Grid(columns, tuple(_cells(tensors[0].frame, c, reader) for c in columns))
-            )
+    reader = yield from _gridded(tensors[0], reader)
     terms = _budget(reader, structure, min(reader.effective_count / 2, 1400 if reader.count < 2e5 else 900))
     refined = []
     for tensor, share in zip(tensors, shares, strict=True):
@@ -98,6 +94,15 @@ def refine(stack: Stack, reader: Reader, structure: Structure, changed: bool) ->
     if reader.complete and any(new is not old for new, old in zip(refined, tensors, strict=True)):
         return _stacked(refined, reader, structure)
     return Stack(refined, shares)
+
+
+def _gridded(tensor: Tensor, reader: Reader) -> Job[Reader]:
+    """The reader with local moments, where one pass of those is cheaper than a pass of the tensor's terms."""
+    columns, space = reader.variables.smooth, tensor.space
+    flat = len(columns) == len(reader.variables.used) == 2 and not space.rotated
+    if not (flat and reader.count > _MANY_ROWS and len(space) > 40):
+        return reader
+    return (yield from reader.gridded(Grid(columns, tuple(_cells(tensor.frame, c, reader) for c in columns))))
 
 
 def _cells(frame: Frame, column: int, reader: Reader) -> Cells:
@@ -114,14 +119,8 @@ def _stacked(tensors: list[Tensor], reader: Reader, structure: Structure) -> Sta
         return Stack([max(tensors, key=lambda tensor: tensor.evidence - tensor.frame.tuned)], np.ones(1))
     part = reader.sampled(3000)
     errors = np.array([tensor.solution.left_out(part) for tensor in tensors]) * np.sqrt(part.sample.weights)
-    products = errors @ errors.T
-    unit = max(products.diagonal().min(), 1e-300) / reader.count
     # A little ridge steadies the shares, and each number fitted in a frame's axes costs one more parameter.
-    products = products + unit * np.diag([3 + tensor.frame.tuned for tensor in tensors])
-    best: tuple[float, tuple[int, ...], Floats] = (np.inf, (), np.ones(1))
-    for size in range(1, 2 if structure.max_terms else len(tensors) + 1):
-        for chosen in combinations(range(len(tensors)), size):
-            shares = np.linalg.solve(products[np.ix_(chosen, chosen)], np.ones(size))
-            if shares.min() > 0.08 * shares.sum() > 0 and 1 / shares.sum() < best[0]:
-                best = (1 / shares.sum(), chosen, shares / shares.sum())
-    return Stack([tensors[index] for index in best[1]], best[2])
+    unit = max(np.sum(errors**2, axis=1).min(), 1e-300) / reader.count
+    fees = unit * np.diag([3 + tensor.frame.tuned for tensor in tensors])
+    shares = convex_shares(errors @ errors.T + fees, 1 if structure.max_terms else len(tensors))
+    return Stack([tensor for tensor, share in zip(tensors, shares, strict=True) if share], shares[shares > 0])
