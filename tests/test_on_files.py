@@ -9,9 +9,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import basisfit as bf
+from basisfit.accumulate.runner import Threads
+from basisfit.accumulate.sample import SAMPLE_ROWS, sample_table
 from basisfit.files import open_table
 from basisfit.files.progress import progress_bar
-from basisfit.on_files import SAMPLE_ROWS, sample_rows
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ def test_the_sample_is_bounded_and_even(tmp_path):
     for i, (start, stop) in enumerate([(0, 10_000), (10_000, 200_000)]):
         pd.DataFrame({"x": np.arange(start, stop)}).to_parquet(tmp_path / f"{i}.parquet")
     with open_table([tmp_path / "*.parquet"]) as table:
-        x = sample_rows(table, ["x"]).columns["x"]
+        x = sample_table(table, ["x"], Threads()).columns["x"]
     assert len(x) == SAMPLE_ROWS
     assert_allclose(x, np.linspace(0, 200_000, SAMPLE_ROWS), atol=2500)
 

@@ -6,8 +6,9 @@ import pytest
 from basisfit import bases
 from basisfit.accumulate.levels import Factor, LevelSums
 from basisfit.accumulate.moments import Grid
-from basisfit.accumulate.profile import SAMPLE_ROWS, profile_table
+from basisfit.accumulate.profile import profile_table
 from basisfit.accumulate.runner import Threads
+from basisfit.accumulate.sample import SAMPLE_ROWS
 from basisfit.accumulate.serial import Serial
 from basisfit.accumulate.statistics import Rows, accumulate, orthonormalised
 from basisfit.bases.cells import Cells

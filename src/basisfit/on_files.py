@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from basisfit import cluster
-from basisfit.accumulate.profile import Picked
 from basisfit.accumulate.runner import Runner, Threads, threaded_map
+from basisfit.accumulate.sample import sample_table
 from basisfit.arrays import Floats
 from basisfit.data.encoding import UNSEEN, Roles, as_numbers
-from basisfit.data.table import Batch, Kind, Labels, Part, Table
+from basisfit.data.table import Batch, Kind, Labels
 from basisfit.errors import BasisfitError
 from basisfit.files import FileTable, ReadOptions, choose_inputs, open_table, write_with_columns
 from basisfit.files.names import match, shown, suggestion
@@ -34,7 +34,6 @@ FilePath = str | os.PathLike[str]
 Paths = FilePath | Sequence[FilePath]
 Names = str | Sequence[str]
 
-SAMPLE_ROWS = 20_000
 _THREAD_ROWS = 1 << 15
 
 
@@ -111,27 +110,10 @@ def _lookalikes(fit: Fit) -> Iterator[str]:
                 break
 
 
-def sample_rows(table: Table, names: Sequence[str], progress: Progress | None = None) -> Picked:
-    """A bounded, seeded sample of the rows, in their order."""
-
-    def merge(first: list[Picked], second: list[Picked]) -> list[Picked]:
-        return [Picked.lowest(first + second, SAMPLE_ROWS)] if first or second else []
-
-    def sample(part: Part, index: int) -> list[Picked]:
-        generator, kept = np.random.default_rng(index), list[Picked]()
-        for batch in part():
-            keys = generator.random(len(batch))
-            rows = np.sort(np.argpartition(keys, min(SAMPLE_ROWS, len(keys)) - 1)[:SAMPLE_ROWS])
-            kept = merge(kept, [Picked.of(batch, rows, keys[rows])])
-        return kept
-
-    return Threads(progress)(table.parts(names), sample, merge)[0]
-
-
 def report_data(model: Result, table: FileTable, progress: Progress | None = None) -> tuple[Any, Any]:
     """X and y for a report, from a sample of the rows. y is None unless the table has every output."""
     outputs = model.output_names if all(match(name, table.kinds) for name in model.output_names) else []
-    sample = sample_rows(table, [*model.input_names, *outputs], progress)
+    sample = sample_table(table, [*model.input_names, *outputs], Threads(progress))
     y = {name: as_numbers(sample.batch().columns[name], name) for name in outputs}
     return {name: sample.columns[name] for name in model.input_names}, y or None
 
@@ -239,7 +221,7 @@ def predict_files(
     ):
         banded = answers
         if interval == "simultaneous":  # one band for the whole table, not one for each batch
-            band = fit.encoding.encode(sample_rows(table, inputs, listener).batch(), keep_missing=True)
+            band = fit.encoding.encode(sample_table(table, inputs, Threads(listener)).batch(), keep_missing=True)
             banded = _OnEncoded(fit, band[:, ~np.isnan(band).any(axis=0)])
         write_with_columns(table, destination, inputs, compute)
     rows, unsupported, missing = counts.tolist()
