@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from basisfit.bases import Basis
+from basisfit.data.encoding import position
 from basisfit.data.table import Kind
 from basisfit.errors import BasisfitError
 from basisfit.selection.options import Projection
@@ -17,18 +18,11 @@ PeriodOption = float | Sequence[float] | Mapping[str | int, float | Sequence[flo
 Inputs = Mapping[str, Kind]
 
 
-def _position(feature: str | int, inputs: Inputs) -> int:
-    names = list(inputs)
-    if feature not in (*names, *range(len(names))):
-        raise BasisfitError(f"there is no input {feature!r}: give a position below {len(names)} or one of {names[:30]}")
-    return names.index(feature) if isinstance(feature, str) else int(feature)
-
-
 def _bases(basis: BasisOption, inputs: Inputs) -> dict[int, Basis]:
     """One basis alone goes to every input that is not a category."""
     given: dict[int, Any]
     if isinstance(basis, Mapping):
-        given = {_position(feature, inputs): one for feature, one in basis.items()}
+        given = {position(feature, inputs): one for feature, one in basis.items()}
     elif isinstance(basis, Sequence) and not isinstance(basis, str):
         if len(basis) != len(inputs):
             raise BasisfitError(
@@ -72,24 +66,27 @@ def shrinkage_options(
     for name, value, least in (("max_interaction", max_interaction, 1), ("max_terms", max_terms, 2)):
         if value is not None and not (isinstance(value, Integral) and value >= least):
             raise BasisfitError(f"{name} must be a whole number from {least} up, or None, not {value!r}")
-    pair = tuple(_position(feature, inputs) for feature in coordinates or ())
+    pair = tuple(position(feature, inputs) for feature in coordinates or ())
     if coordinates is not None and (len(pair) != 2 or pair[0] == pair[1]):
         raise BasisfitError(f"coordinates must name two different inputs, not {coordinates!r}")
     return Structure(_bases(basis, inputs), _cycles(period, inputs), pair, max_interaction, max_terms)
+
+
+def timed_input(inputs: Inputs, example: str) -> str:
+    """The input that a period belongs to if none is named: the only date, or else the only number."""
+    dates, numbers = ([name for name in inputs if inputs[name] == kind] for kind in ("date", "number"))
+    if len(timed := dates or numbers) != 1:
+        raise BasisfitError(f"say which input has the period, as in {example}")
+    return timed[0]
 
 
 def _cycles(period: PeriodOption, inputs: Inputs) -> tuple[tuple[int, float], ...]:
     if period is None:
         return ()
     if not isinstance(period, Mapping):
-        timed = [name for name, kind in inputs.items() if kind == "date"] or [
-            n for n, kind in inputs.items() if kind == "number"
-        ]
-        if len(timed) != 1:
-            raise BasisfitError(f"say which input has the period, as in period={{{next(iter(inputs))!r}: {period!r}}}")
-        period = {timed[0]: period}
+        period = {timed_input(inputs, f"period={{{next(iter(inputs))!r}: {period!r}}}"): period}
     cycles = [
-        (_position(feature, inputs), one) for feature, some in period.items() for one in np.atleast_1d(some).tolist()
+        (position(feature, inputs), one) for feature, some in period.items() for one in np.atleast_1d(some).tolist()
     ]
     if not all(isinstance(one, Real) and 0 < float(one) < np.inf for _, one in cycles):
         raise BasisfitError(f"a period must be a positive number, in days for dates, not {period!r}")

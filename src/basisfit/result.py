@@ -10,6 +10,7 @@ import numpy as np
 from basisfit import cluster
 from basisfit.accumulate.runner import threaded_map
 from basisfit.arrays import Flags, Floats
+from basisfit.data.encoding import position
 from basisfit.data.memory import MemoryTable, columns_of, has_names, positional
 from basisfit.data.table import Batch, Part
 from basisfit.errors import BasisfitError
@@ -278,10 +279,7 @@ class Answers:
 
     def output(self, which: int | str) -> "Result":
         """The model of one output, by position or name."""
-        names = [model.name for model in self._fit.models]
-        if which not in (*names, *range(len(names))):
-            raise BasisfitError(f"there is no output {which!r}: give a position below {len(names)} or one of {names}")
-        model = self._fit.models[names.index(which) if isinstance(which, str) else which]
+        model = self._fit.models[position(which, self._fit.outputs, "output")]
         return Result(replace(self._fit, models=(model,), flat=True))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -305,7 +303,7 @@ class Result(Answers):
 
     @property
     def output_names(self) -> list[str]:
-        return [model.name for model in self._fit.models]
+        return list(self._fit.outputs)
 
     def __repr__(self) -> str:
         return f"<basisfit model of {', '.join(self.output_names)} on {', '.join(self.input_names)}>"

@@ -7,7 +7,7 @@ from basisfit.bases import Basis, BSpline, Cosine, Hermite, Laguerre, Legendre, 
 from basisfit.cli.shared import assignment, flag, numbers
 from basisfit.errors import BasisfitError
 from basisfit.on_files import named
-from basisfit.options import Inputs, projection_options, shrinkage_options
+from basisfit.options import Inputs, projection_options, shrinkage_options, timed_input
 from basisfit.selection.options import Projection
 from basisfit.shrinkage.frames import Structure
 
@@ -52,10 +52,8 @@ def _basis(text: str) -> Basis | None:
 
 
 def _periods(texts: Sequence[str], inputs: Inputs) -> dict[str, list[float]]:
-    dates, others = ([name for name in inputs if inputs[name] == kind] for kind in ("date", "number"))
     periods: dict[str, list[float]] = {}
     for column, text in (assignment(text, list(inputs)) for text in texts):
-        if column is None and len(dates or others) != 1:
-            raise BasisfitError(f"say which input has the period, as in --period COLUMN={text}")
-        periods.setdefault(column or (dates or others)[0], []).extend(numbers(text, "--period"))
+        name = column or timed_input(inputs, f"--period COLUMN={text}")
+        periods.setdefault(name, []).extend(numbers(text, "--period"))
     return periods

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,6 +30,14 @@ class Roles:
     def names(self) -> list[str]:
         named = (*self.inputs, *self.outputs, self.weight, self.group)
         return list(dict.fromkeys(name for name in named if name is not None))
+
+
+def position(which: int | str, among: Iterable[str], what: str = "input") -> int:
+    """The position of a column that is given by position or by name."""
+    names = list(among)
+    if which not in (*names, *range(len(names))):
+        raise BasisfitError(f"there is no {what} {which!r}: give a position below {len(names)} or one of {names[:30]}")
+    return names.index(which) if isinstance(which, str) else int(which)
 
 
 def as_numbers(column: Column, name: str) -> Floats:
@@ -123,10 +132,7 @@ class Encoding:
 
     def index(self, feature: int | str) -> int:
         """The position of an input that is given by position or by name."""
-        names = list(self.kinds)
-        if feature not in (*names, *range(len(names))):
-            raise BasisfitError(f"there is no input {feature!r}: give a position below {len(names)} or one of {names}")
-        return names.index(feature) if isinstance(feature, str) else feature
+        return position(feature, self.kinds)
 
     def encode(self, batch: Batch, keep_missing: bool = False) -> Floats:
         """The (columns, rows) matrix. A gap where training had none is an error, or NaN with `keep_missing`."""

@@ -43,6 +43,10 @@ class Fit:
     def encoding(self) -> Encoding:
         return self.layout.encoding
 
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return tuple(model.name for model in self.models)
+
     @cached_property
     def lookup(self) -> Lookup | None:
         return Lookup.of(self.models, self.encoding.inputs)
