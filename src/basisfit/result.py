@@ -3,23 +3,22 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
 from basisfit import cluster
 from basisfit.accumulate.runner import threaded_map
+from basisfit.answers import Target, noise_std, supported, trend_and_cycles
 from basisfit.arrays import Flags, Floats
 from basisfit.data.encoding import position
 from basisfit.data.memory import MemoryTable, columns_of, has_names, positional
 from basisfit.data.table import Batch, Part
 from basisfit.errors import BasisfitError
 from basisfit.model import file, intervals, sensitivity
-from basisfit.model.components import components
 from basisfit.model.fit import Fit
 from basisfit.model.integral import integrate
-from basisfit.model.model import Model
-from basisfit.spaces.coordinate import MAX_ORDER
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,8 +61,8 @@ class Answers:
         pieces = [piece for some in threaded_map(answers, table.parts(list(table.columns))) for piece in some]
         return np.concatenate(pieces or [answer(np.empty((len(encoding.sources), 0)))], axis=-1)
 
-    def _by_outputs(self, X: Any, answer: Callable[[Model, Floats], Floats]) -> Floats:
-        return self._shaped(self._by_rows(X, lambda x: np.array([answer(model, x) for model in self._fit.models])))
+    def _by_outputs(self, X: Any, answer: Callable[[Floats], Floats]) -> Floats:
+        return self._shaped(self._by_rows(X, answer))
 
     def _shaped(self, values: Floats) -> Floats:
         """From outputs on the first axis to outputs on the last, or on none."""
@@ -75,31 +74,13 @@ class Answers:
         plain = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (len(fit.encoding.inputs),)
         return fit.lookup(X) if plain and 0 < len(X) <= _FEW_ROWS and fit.lookup else None
 
-    def _values(self, X: Any, column: int, order: int, return_std: bool) -> Floats | tuple[Floats, Floats]:
-        values = self._by_outputs(X, lambda model, x: model(x, column, order))
-        if not return_std:
-            return values
-        support = self._fit.support
-        return values, self._by_outputs(X, lambda model, x: intervals.standard_error(model, support, x, column, order))
+    def _values(self, X: Any, target: Target, return_std: bool) -> Floats | tuple[Floats, Floats]:
+        values = self._by_outputs(X, target.values)
+        return (values, self._by_outputs(X, target.errors)) if return_std else values
 
-    def _interval(self, X: Any, level: float, kind: intervals.Kind, column: int, order: int) -> tuple[Floats, Floats]:
-        fit = self._fit
+    def _interval(self, X: Any, target: Target, level: float, kind: intervals.Kind) -> tuple[Floats, Floats]:
         band = self._encoded(X) if kind == "simultaneous" else np.empty((0, 0))
-        factors = {id(model): intervals.multiplier(model, band, level, kind, column, order) for model in fit.models}
-
-        def ends(model: Model, x: Floats) -> Floats:
-            errors, factor = (
-                intervals.standard_error(model, fit.support, x, column, order),
-                factors[id(model)],
-            )
-            offsets = (
-                intervals.prediction_offsets(model, x, errors, level, factor)
-                if kind == "prediction"
-                else (-factor * errors, factor * errors)
-            )
-            return np.asarray(model(x, column, order) + np.array(offsets))
-
-        lower, upper = self._by_outputs(X, ends)
+        lower, upper = self._by_outputs(X, target.interval(level, kind, band))
         return lower, upper
 
     @overload
@@ -112,27 +93,17 @@ class Answers:
             return self._shaped(values)
         if cluster.is_lazy(X):
             return cluster.predict_lazily(Result(self._fit).predict, X, self._fit, return_std)
-        return self._values(X, 0, 0, return_std)
+        return self._values(X, Target(self._fit), return_std)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: intervals.Kind = "confidence"
     ) -> tuple[Floats, Floats]:
         """(lower, upper) for the mean at each row, for it at all rows at once, or for a new observation."""
-        return self._interval(X, level, kind, 0, 0)
-
-    def _column(self, feature: int | str, order: int) -> int:
-        column = self._fit.encoding.index(feature)
-        if self._fit.encoding.inputs[column].kind == "label":
-            raise BasisfitError(
-                f"input {feature!r} holds labels, which have no derivative: compare predictions instead"
-            )
-        if order not in range(MAX_ORDER + 1):
-            raise BasisfitError(f"order must be a whole number from 0 to {MAX_ORDER}, not {order!r}")
-        return column
+        return self._interval(X, Target(self._fit), level, kind)
 
     def derivative(self, X: Any, feature: int | str = 0, order: int = 1, return_std: bool = False) -> Any:
         """The exact partial derivative in one input, per unit of that input (per day for dates)."""
-        return self._values(X, self._column(feature, order), order, return_std)
+        return self._values(X, Target.derivative(self._fit, feature, order), return_std)
 
     def derivative_interval(
         self,
@@ -143,7 +114,7 @@ class Answers:
         kind: intervals.Kind = "confidence",
     ) -> tuple[Floats, Floats]:
         """(lower, upper) for the derivative, pointwise or simultaneous."""
-        return self._interval(X, level, kind, self._column(feature, order), order)
+        return self._interval(X, Target.derivative(self._fit, feature, order), level, kind)
 
     def integrate(self, lower: Any, upper: Any, return_std: bool = False) -> Any:
         """The integral over the box between two corners, each a number, a sequence or a mapping by name.
@@ -175,18 +146,16 @@ class Answers:
 
     def is_supported(self, X: Any) -> Flags:
         """False outside the data, in a gap, in an empty corner between inputs, or for an unseen label."""
-        return self._by_rows(X, lambda x: self._fit.support.distance(x) == 0)
+        return self._by_rows(X, partial(supported, self._fit))
 
     def noise_std(self, X: Any) -> Floats:
         """The fitted standard deviation of an observation of mean weight at X."""
-        return self._by_outputs(X, lambda model, x: model.scale * model.noise(x))
+        return self._by_outputs(X, partial(noise_std, self._fit))
 
     def components(self, X: Any) -> dict[str, Floats]:
         """The prediction split into "trend" and one entry for each cycle, such as "Date: period 365.243"."""
-        x, fit = self._encoded(X), self._fit
-        split = [components(model, fit.encoding, x) for model in fit.models]
-        names = dict.fromkeys(name for parts in split for name in parts)
-        return {name: self._shaped(np.array([parts.get(name, 0 * x[0]) for parts in split])) for name in names}
+        parts = trend_and_cycles(self._fit, self._encoded(X))
+        return {name: self._shaped(values) for name, values in parts.items()}
 
     def sobol_indices(self, distributions: Any = None, level: float = 0.95) -> sensitivity.SobolIndices:
         """First-order, total and pairwise shares of the fitted variance, with intervals.

@@ -1,12 +1,13 @@
 """One output of a fit, with any rows to show beside it, and the grids on which to draw it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from basisfit.answers import Target
 from basisfit.arrays import Floats
 from basisfit.data.columns import take
 from basisfit.data.encoding import Input, as_numbers
@@ -137,15 +138,9 @@ class View:
 
     def band(self, x: Floats, kind: intervals.Kind, column: int = 0, order: int = 0) -> tuple[Floats, Floats]:
         """A 95% interval."""
-        factor = intervals.multiplier(self.model, x, 0.95, kind, column, order)
-        errors = intervals.standard_error(self.model, self.fit.support, x, column, order)
-        below, above = (
-            intervals.prediction_offsets(self.model, x, errors, 0.95, factor)
-            if kind == "prediction"
-            else (-factor * errors, factor * errors)
-        )
-        values = self.model(x, column, order)
-        return values + below, values + above
+        target = Target(replace(self.fit, models=(self.model,)), column, order)
+        lower, upper = target.interval(0.95, kind, x)(x)[0]
+        return lower, upper
 
 
 def _response(fit: Fit, model: Model, y: Any) -> Column:
