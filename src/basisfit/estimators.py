@@ -1,6 +1,6 @@
 """The scikit-learn adapter. It holds no mathematics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from basisfit import cluster
 from basisfit.arrays import Floats
-from basisfit.bases import Basis
 from basisfit.data.memory import MemoryTable, has_names, is_series, table_of
 from basisfit.data.table import Table
 from basisfit.errors import BasisfitError
@@ -27,6 +26,7 @@ from basisfit.selection.options import Projection, Stability, Trend
 from basisfit.selection.projection import Search
 from basisfit.shrinkage.frames import Structure
 from basisfit.updates import Statistics
+from basisfit.updates.partial import all_placed, renewed
 
 
 class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -229,9 +229,7 @@ class ProjectionRegressor(_Regressor):
         self.noise_variance_ = self._shaped(np.array([s.choice.noise_variance * s.scale**2 for s in self._searches]))
 
     def _has_fixed_space(self) -> bool:
-        given = self.basis.values() if isinstance(self.basis, Mapping) else np.atleast_1d(np.array(self.basis, object))
-        placed = all(isinstance(basis, Basis) and None not in vars(basis).values() for basis in given)
-        if self.dimensions is None or not placed or self.robust:
+        if self.dimensions is None or not all_placed(self.basis) or self.robust:
             raise AttributeError("partial_fit needs `dimensions`, bases with their positions given, and robust=False")
         return True
 
@@ -253,8 +251,7 @@ class ProjectionRegressor(_Regressor):
         statistics = self._statistics.add(X, y, sample_weight)
         options = self._settled(self._fit.encoding.kinds)
         assert isinstance(options, Projection)
-        pairs = zip(self._searches, statistics._plain(), strict=True)
-        self._keep(statistics.refit()._fit, [search.renewed(sums, options) for search, sums in pairs])
+        self._keep(*renewed(statistics, self._searches, options))
         self._statistics = statistics
         return self
 

@@ -10,14 +10,13 @@ import msgspec
 from basisfit.accumulate.passes import plus
 from basisfit.accumulate.profile import profile_table
 from basisfit.accumulate.runner import Threads, one_blas_thread
-from basisfit.accumulate.statistics import Statistics as PlainStatistics
 from basisfit.data.memory import has_names, table_of
 from basisfit.data.table import Part
 from basisfit.errors import BasisfitError
 from basisfit.model import file
 from basisfit.model.fit import Fit
 from basisfit.result import Answers, Result
-from basisfit.updates.refit import refit, scaled_sums
+from basisfit.updates.refit import refit
 from basisfit.updates.sums import Sums, bin_edges, frozen_spaces, gather, noise_powers
 
 
@@ -107,12 +106,6 @@ class Statistics:
             raise BasisfitError("these statistics hold no rows yet: add some first")
         with one_blas_thread():
             return Result(refit(self._content.frozen, self._content.sums))
-
-    def _plain(self) -> list[PlainStatistics]:
-        """For each output, the statistics of its first space."""
-        assert self._content.sums is not None
-        pairs = zip(self._content.frozen.models, scaled_sums(self._content.sums), strict=True)
-        return [sums[0][0].absorbed(model.factors) for model, sums in pairs]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         file.write(path, file.STATISTICS, self._content)
