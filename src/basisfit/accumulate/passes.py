@@ -26,7 +26,8 @@ class Layout:
     mean_weight: float = 1.0
 
     def read(self, batch: Batch) -> tuple[Floats, Floats]:
-        x = self.encoding.encode(batch, keep_missing=True)  # the profile has checked the rows that count
+        # The profile has checked the rows that count, and the others may hold anything.
+        x = self.encoding.encode(batch, keep_missing=True, keep_infinite=True)
         if self.group is not None:
             x = np.concatenate([x, Encoding((self.group,)).encode(batch, keep_missing=True)])
         if self.weight is None:

@@ -40,7 +40,7 @@ class Range:
 class Profile:
     read: int
     rows: int  # those with a positive weight and at least one output
-    weight: float
+    weight: float  # of those rows
     ranges: dict[str, Range]
     sample: list[Picked]
     extremes: list[Picked]  # the lowest and the highest rows of each output, for finding outliers
@@ -69,7 +69,8 @@ def profile_table(table: Table, roles: Roles, drop_missing: bool, runner: Runner
     parts = table.parts(roles.names)
     profile = runner(parts, partial(_profile_part, roles, drop_missing), _merge) if parts else None
     if profile is None or not profile.rows:
-        cause = "all weights are zero" if profile and roles.weight and not profile.weight else "no row has a response"
+        cause = "no row has a response" + " and a positive weight" * bool(roles.weight)
+        cause = cause if drop_missing else "all weights are zero"
         raise BasisfitError(f"there is nothing to fit: {cause if profile else 'the table has 0 rows'}")
     return profile
 
@@ -85,16 +86,18 @@ def _profile_part(roles: Roles, drop_missing: bool, part: Part, index: int) -> P
 def _profile_batch(batch: Batch, roles: Roles, drop_missing: bool, sampler: Sampler) -> Profile:
     outputs = [as_numbers(batch.columns[name], name) for name in roles.outputs]
     ranges = {name: _range(y) for name, y in zip(roles.outputs, outputs, strict=True)}
-    used, weight = np.ones(len(batch), bool), float(len(batch))
+    used, weights = np.ones(len(batch), bool), None
+    if drop_missing and all(found.missing for found in ranges.values()):
+        used = np.asarray(~np.isnan(outputs).all(axis=0))
     if roles.weight is not None:
         weights = as_numbers(batch.columns[roles.weight], roles.weight)
         refuse(
             batch,
             roles.weight,
-            ~((weights >= 0) & (weights < np.inf)),
+            used & ~((weights >= 0) & (weights < np.inf)),
             "a weight must be finite and not negative",
         )
-        used, weight = weights > 0, float(weights.sum())
+        used &= weights > 0
     for name, y in zip(roles.outputs, outputs, strict=True):
         if ranges[name].missing and not drop_missing:
             refuse(
@@ -103,8 +106,6 @@ def _profile_batch(batch: Batch, roles: Roles, drop_missing: bool, sampler: Samp
                 np.isnan(y) & used,
                 "the response is missing (NaN); remove the row or give it weight 0",
             )
-    if all(found.missing for found in ranges.values()):
-        used &= ~np.isnan(outputs).all(axis=0)
     rows = None if used.all() else np.flatnonzero(used)
     for name, column in batch.columns.items():
         if name not in ranges or rows is not None:
@@ -119,7 +120,9 @@ def _profile_batch(batch: Batch, roles: Roles, drop_missing: bool, sampler: Samp
         for sign, end in ((1, ranges[name].low), (-1, ranges[name].high)):
             row = np.flatnonzero((y == end) & used)[:1]
             extremes.append(Picked.of(batch, row, sign * y[row]))
-    return Profile(len(batch), int(np.count_nonzero(used)), weight, ranges, [sampler.draw(batch, rows)], extremes)
+    count = len(batch) if rows is None else len(rows)
+    weight = float(count if weights is None else (weights if rows is None else weights[rows]).sum())
+    return Profile(len(batch), count, weight, ranges, [sampler.draw(batch, rows)], extremes)
 
 
 def _range(column: Floats | Labels) -> Range:

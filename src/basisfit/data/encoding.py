@@ -134,14 +134,15 @@ class Encoding:
         """The position of an input that is given by position or by name."""
         return position(feature, self.kinds)
 
-    def encode(self, batch: Batch, keep_missing: bool = False) -> Floats:
+    def encode(self, batch: Batch, keep_missing: bool = False, keep_infinite: bool = False) -> Floats:
         """The (columns, rows) matrix. A gap where training had none is an error, or NaN with `keep_missing`."""
         x = np.zeros((len(self.sources), len(batch)))
         for j, column in enumerate(self.inputs):
             x[j] = column.numbers(batch.columns[column.name])
         for j in np.flatnonzero(~np.isfinite(x[: len(self.inputs)]).all(axis=1)).tolist():
             column, missing = self.inputs[j], np.isnan(x[j])
-            refuse(batch, column.name, np.isinf(x[j]), INFINITE)
+            if not keep_infinite:
+                refuse(batch, column.name, np.isinf(x[j]), INFINITE)
             if column.gaps and column.kind == "label":
                 x[j, missing] = len(column.levels)
             elif column.gaps:

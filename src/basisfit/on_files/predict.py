@@ -66,7 +66,7 @@ def predict_files(
         open_table(listed(paths), ReadOptions(**read_options), fit.encoding.kinds) as table,
         progress_bar(progress) as listener,
     ):
-        band = np.empty((0, 0))
+        band: Floats = np.empty((0, 0))
         if interval == "simultaneous":  # one band for the whole table, not one for each batch
             band = fit.encoding.encode(sample_table(table, inputs, Threads(listener)).batch(), keep_missing=True)
             band = band[:, ~np.isnan(band).any(axis=0)]
