@@ -62,7 +62,7 @@ def fit_models(
         )
     method_name: Method = "projection" if projecting else "shrinkage"
     notes = tuple(preparation.notes)
-    return Fit(method_name, preparation.layout, support, models, profile.read, notes), searches
+    return Fit(method_name, preparation.layout, support, models, profile.read, notes, robust=settings.robust), searches
 
 
 def _check(table: Table, roles: Roles, method: Structure | Projection) -> None:

@@ -24,6 +24,7 @@ class Fit:
     left_out: dict[str, str] = field(default_factory=dict)  # columns that were not used, with the reason
     named: bool = True  # whether the inputs had names, by which they are then matched
     flat: bool = True  # whether one output gives a vector rather than a column
+    robust: bool = False  # whether rows far from the fit were left out
 
     def __post_init__(self) -> None:
         columns = len(self.encoding.sources)

@@ -62,6 +62,11 @@ class Statistics:
             raise BasisfitError(
                 "these rows share noise, by group or in time, so their sums do not add: fit again on them all"
             )
+        if fit.robust:
+            raise BasisfitError(
+                "a robust fit judges each row against the others, which sums cannot do: fit again on all the rows, "
+                "or remove the outliers and freeze a fit with robust=False"
+            )
         self._content = _Content(fit)
 
     @classmethod
