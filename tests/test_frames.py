@@ -219,3 +219,19 @@ def test_errors_name_their_argument(rng):
 def test_a_lazy_frame_raises_no_warning():
     frame = pl.LazyFrame({"x": np.arange(30.0)})
     assert bf.BasisRegressor().fit(frame, np.arange(30)).predict(frame)[7] == pytest.approx(7)
+
+
+@pytest.mark.parametrize("series", [lambda name, x: pd.Series(x, name=name), pl.Series])
+def test_a_series_is_matched_by_its_name(series):
+    x = np.arange(30.0)
+    model = bf.BasisRegressor().fit({"a": x}, 2 * x)
+    for name in ("a", ""):
+        assert model.predict(series(name, x)) == pytest.approx(2 * x)
+    with pytest.raises(bf.BasisfitError, match=r"needs the columns \['a'\], which are not among \['b'\]"):
+        model.predict(series("b", x))
+    assert bf.BasisRegressor().fit(series("", x), 2 * x).predict(series("b", x)) == pytest.approx(2 * x)
+
+
+def test_a_whole_float_serves_as_an_order_or_a_position():
+    x = np.arange(30.0)
+    assert bf.BasisRegressor().fit({"a": x}, 2 * x).derivative({"a": 9}, 0.0, order=1.0) == pytest.approx([2])

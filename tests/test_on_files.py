@@ -70,3 +70,12 @@ def test_the_bar_is_drawn_only_on_a_terminal(terminal, monkeypatch):
         for done in [1, 2, 1] if show else []:
             show(done, 2)
     assert ("Pass 2" in stream.getvalue()) == terminal
+
+
+def test_a_row_with_no_response_needs_no_weight(frame):
+    frame = frame.assign(w=1 + frame.x)
+    pd.concat([frame, pd.DataFrame({"x": [0.3, 0.4], "w": [np.nan, 1e6]})]).to_csv("gaps.csv", index=False)
+    model = bf.BasisRegressor().fit_files("gaps.csv", "u", "x", weight="w")
+    expected = bf.BasisRegressor().fit(frame[["x"]], frame.u, frame.w)
+    assert_allclose(model.predict(frame), expected.predict(frame), atol=1e-7)
+    assert_allclose(model.noise_std(frame), expected.noise_std(frame), rtol=1e-6)

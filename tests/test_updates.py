@@ -104,3 +104,28 @@ def test_damaged_statistics_are_refused(rng, tmp_path):
     path.write_text(json.dumps(content))
     with pytest.raises(ValueError, match="do not match"):
         bf.load_statistics(path)
+
+
+def test_outputs_are_matched_by_name(rng):
+    X, y, _ = site(rng, 200)
+    model = fixed().fit(X, {"a": y, "b": -y})
+    for named in ({"b": -y, "a": y}, np.c_[y, -y]):
+        np.testing.assert_allclose(bf.Statistics(model).add(X, named).refit().predict(X), model.predict(X))
+    with pytest.raises(ValueError, match=r"y has the columns \['b', 'A'\]"):
+        bf.Statistics(model).add(X, {"b": -y, "A": y})
+    with pytest.raises(ValueError, match=r"y has the columns \['b'\]"):
+        bf.Statistics(model.output("a")).add(X, pd.Series(-y, name="b"))
+    assert bf.Statistics(fixed().fit(X, y)).add(X, pd.Series(y, name="any")).rows == 200
+
+
+@pytest.mark.parametrize("n", [100, 25_000])
+def test_a_row_of_weight_zero_may_hold_anything(rng, n):
+    X, y, _ = site(rng, n)
+    X[0], y[0], weights = np.inf, np.inf, np.arange(n) > 0
+    np.testing.assert_allclose(fixed().fit(X, y, weights).coef_, fixed().fit(X[1:], y[1:]).coef_, atol=1e-3)
+
+
+def test_a_robust_fit_cannot_be_frozen(rng, tmp_path):
+    bf.BasisRegressor(robust=True).fit(*site(rng, 100)[:2]).save(tmp_path / "m.json")
+    with pytest.raises(ValueError, match="a robust fit judges each row"):
+        bf.Statistics(bf.load(tmp_path / "m.json"))

@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from basisfit import cluster
 from basisfit.arrays import Floats
-from basisfit.data.memory import MemoryTable, has_names, is_series, table_of
+from basisfit.data.memory import MemoryTable, has_names, is_named, is_series, table_of
+from basisfit.data.spelling import Spelling
 from basisfit.data.table import Table
 from basisfit.errors import BasisfitError
 from basisfit.files import ReadOptions
@@ -54,19 +55,20 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         if y is None:
             raise BasisfitError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        named, lazy = has_names(X) or is_series(X), cluster.is_lazy(X)
+        lazy, spelling = cluster.is_lazy(X), Spelling()
         if not lazy and any(map(cluster.is_lazy, (y, sample_weight, groups))):
             raise BasisfitError("X is in memory, but another argument is in Dask: call its .compute() first")
         table: Table
         if lazy:
             table, roles = cluster.lazy_table_of(X, y, sample_weight, groups)
         else:
-            table, roles = table_of(X if named else _checked(X), y, sample_weight, groups)
+            table, roles = table_of(X if has_names(X) or is_series(X) else _checked(X), y, sample_weight, groups)
+            spelling = Spelling(units=dict(table.units))
         y = cluster.likeness(y) if cluster.is_lazy(y) else y
         settings = Settings(self._settled({name: table.kinds[name] for name in roles.inputs}), self.robust)
         fit, searches = fit_models(table, roles, settings, cluster.Cluster() if lazy else None)
         flat = not has_names(y) and len(getattr(y, "shape", None) or np.asarray(y).shape) == 1
-        self._keep(replace(fit, named=named, flat=flat), searches)
+        self._keep(replace(fit, named=is_named(X), flat=flat, spelling=spelling), searches)
         return self
 
     def fit_files(

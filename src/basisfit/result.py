@@ -13,7 +13,7 @@ from basisfit.accumulate.runner import threaded_map
 from basisfit.answers import Target, noise_std, supported, trend_and_cycles
 from basisfit.arrays import Flags, Floats
 from basisfit.data.encoding import position
-from basisfit.data.memory import MemoryTable, columns_of, has_names, positional
+from basisfit.data.memory import MemoryTable, inputs_of
 from basisfit.data.table import Batch, Part
 from basisfit.errors import BasisfitError
 from basisfit.model import file, intervals, sensitivity
@@ -41,12 +41,7 @@ class Answers:
 
     def _table(self, X: Any) -> MemoryTable:
         fit = self._fit
-        return MemoryTable(
-            columns_of(
-                X if fit.named or not has_names(X) else positional(X, fit.encoding.kinds),
-                kinds=fit.encoding.kinds,
-            )
-        )
+        return inputs_of(X, fit.encoding.kinds, fit.named, fit.spelling)
 
     def _encoded(self, X: Any) -> Floats:
         return self._fit.encoding.encode(Batch(self._table(X).columns))
@@ -72,7 +67,7 @@ class Answers:
         """The predictions for a few rows of a plain array, where the model's tables reach them."""
         fit = self._fit
         plain = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (len(fit.encoding.inputs),)
-        return fit.lookup(X) if plain and 0 < len(X) <= _FEW_ROWS and fit.lookup else None
+        return fit.lookup(X) if plain and 0 < len(X) <= _FEW_ROWS and not fit.spelling.missing and fit.lookup else None
 
     def _values(self, X: Any, target: Target, return_std: bool) -> Floats | tuple[Floats, Floats]:
         values = self._by_outputs(X, target.values)
@@ -131,7 +126,7 @@ class Answers:
         return (values, errors) if return_std else values
 
     def _corner(self, corner: Any) -> Floats:
-        inputs = self._fit.encoding.inputs
+        fit, inputs = self._fit, self._fit.encoding.inputs
         if not isinstance(corner, Mapping):
             values = (
                 list(corner)
@@ -141,7 +136,8 @@ class Answers:
             if len(values) != len(inputs):
                 raise BasisfitError(f"a corner needs {len(inputs)} values, one for each input, not {len(values)}")
             corner = {column.name: value for column, value in zip(inputs, values, strict=True)}
-        columns = columns_of({name: [value] for name, value in corner.items()}, kinds=self._fit.encoding.kinds)
+        row = {name: [value] for name, value in corner.items()}
+        columns = inputs_of(row, fit.encoding.kinds, True, replace(fit.spelling, missing=())).columns
         return np.array([column.numbers(columns[column.name])[0] for column in inputs])
 
     def is_supported(self, X: Any) -> Flags:

@@ -202,7 +202,7 @@ def test_parquet_types(tmp_path):
         "flag": pa.array([True, None]),
         "price": pa.array([Decimal("1.10"), None]),
         "zoned": pa.array([3_600_000_000_001, None], pa.timestamp("ns", "Asia/Tokyo")),
-        "wait": pa.array([1500, None], pa.duration("ms")),
+        "wait": pa.array([129_600_000, None], pa.duration("ms")),
         "code": pa.DictionaryArray.from_arrays(pa.array([1, None], pa.int8()), ["unused", "01"]),
         "list": pa.array([[1], None]),
     }
@@ -314,3 +314,9 @@ def test_parquet_times_and_whole_dates(tmp_path):
     stored = {"day": [20210131, None], "n": [20210131, 20210132], "at": [time(23, 45), None]}
     pq.write_table(pa.table(stored), path := tmp_path / "t.parquet")
     assert read(path) == {"day": [datetime(2021, 1, 31), None], "n": stored["n"], "at": [23.75, None]}
+
+
+def test_a_first_row_whose_labels_recur_is_not_a_header(save):
+    rows = "a,0,0.346\nb,3,0.822\na,6,0.33\n"
+    assert read(save(rows)) == {"column1": ["a", "b", "a"], "column2": [0, 3, 6], "column3": [0.346, 0.822, 0.33]}
+    assert list(read(save(f"site,0,0.5\n{rows}"))) == ["site", "0", "0.5"]

@@ -8,7 +8,8 @@ import basisfit as bf
 
 def exported(model):
     source, namespace = model.to_python("fitted"), {}
-    assert [line.strip() for line in source.splitlines() if "import " in line] == ["import numpy as np"]
+    imports = {line.strip() for line in source.splitlines() if "import " in line}
+    assert imports - {"import unicodedata"} == {"import numpy as np"}
     exec(source, namespace)
     return namespace["fitted"]
 

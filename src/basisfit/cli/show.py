@@ -48,8 +48,8 @@ def show(
     result = load(model)
     if report is not None:
         check_destination(report, [model])
-        kinds = result._fit.encoding.kinds
-        with open_table(data, ReadOptions(**given(**reading)), kinds) if data else nullcontext() as table:
+        options, kinds = given(**reading, trained=result._fit.spelling), result._fit.encoding.kinds
+        with open_table(data, ReadOptions(**options), kinds) if data else nullcontext() as table:
             if table is not None:
                 table.check_not_an_input(report)
             write_report(result, report, table)

@@ -64,8 +64,8 @@ INFINITE = "the value is infinity (inf); correct it or remove the row"
 
 def _plain(label: str) -> str:
     """One spelling for what programs rewrite on the way: True, TRUE, 1 and 1.0, or 02134 and 2134."""
-    whole = re.fullmatch(r"0*(0|[1-9]\d*)(\.0*)?", label)
-    return whole[1] if whole else {"true": "1", "false": "0"}.get(label.lower(), label)
+    whole = re.fullmatch(r"(-?)0*(0|[1-9]\d*)(\.0*)?", label)
+    return whole[1] + whole[2] if whole else {"true": "1", "false": "0"}.get(label.lower(), label)
 
 
 @dataclass(frozen=True)

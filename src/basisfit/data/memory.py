@@ -1,15 +1,16 @@
 """Tables held in memory: arrays, and pandas, polars and Arrow frames."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from basisfit.data.columns import as_array, column_of, from_distinct, kind_of, take
+from basisfit.data.columns import ColumnReader, as_array, kind_of, take
 from basisfit.data.encoding import Roles
+from basisfit.data.spelling import Spelling
 from basisfit.data.table import BATCH_ROWS, Batch, Column, Kind, Labels, Part
 from basisfit.errors import BasisfitError
 
@@ -17,6 +18,7 @@ from basisfit.errors import BasisfitError
 @dataclass(frozen=True)
 class MemoryTable:
     columns: Mapping[str, Column]
+    units: Mapping[str, str] = field(default_factory=dict)  # of the inputs whose numbers were written with one
 
     def __post_init__(self) -> None:
         lengths = {len(column): name for name, column in self.columns.items()}
@@ -62,6 +64,16 @@ def is_series(data: Any) -> bool:
     return type(data).__name__ in ("Series", "ChunkedArray")
 
 
+def _series_name(data: Any) -> str:
+    name = getattr(data, "name", None) if is_series(data) else None
+    return "" if name is None else str(name)
+
+
+def is_named(data: Any) -> bool:
+    """Whether the user has named the columns, as in a frame or a series with a name."""
+    return has_names(data) or bool(_series_name(data))
+
+
 def _by_name(data: Any) -> dict[str, Any]:
     """The columns of anything that `has_names`, as it holds them."""
     if _is_records(data):
@@ -87,14 +99,14 @@ def _as_row(series: Any, names: list[str]) -> Any:
     return positional(series.to_dict(), names) if unnamed and len(series) == len(names) else series.to_dict()
 
 
-def columns_of(data: Any, stem: str = "x", kinds: Mapping[str, Kind] | None = None) -> dict[str, Column]:
+def columns_of(
+    data: Any, stem: str = "x", kinds: Mapping[str, Kind] | None = None, reader: ColumnReader | None = None
+) -> dict[str, Column]:
     """The columns of a frame, mapping, series or array. Those with no name are `stem`, or stem0, stem1, ...
 
     With `kinds`, just those columns: picked by name where there are names, and otherwise by position.
     A single value in a mapping stands for every row.
     """
-    if kinds and is_series(data) and stem == "x":
-        data = _as_row(data, list(kinds))
     if has_names(data):
         series = _by_name(data)
         if absent := [name for name in kinds or () if name not in series]:
@@ -104,8 +116,7 @@ def columns_of(data: Any, stem: str = "x", kinds: Mapping[str, Kind] | None = No
             rows = next((len(values) for name, values in series.items() if name not in single), 1)
             series |= {name: as_array(series[name]).repeat(rows) for name in single}
     elif is_series(data) and len(kinds or "1") == 1:
-        own = getattr(data, "name", None)
-        series = {next(iter(kinds)) if kinds else stem if own in (None, "") else str(own): data}
+        series = {next(iter(kinds)) if kinds else _series_name(data) or stem: data}
     else:
         array = as_array(data)
         if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
@@ -121,7 +132,22 @@ def columns_of(data: Any, stem: str = "x", kinds: Mapping[str, Kind] | None = No
             raise BasisfitError(f"{stem} needs one value for each row, not the shape {array.shape}")
         _check_count(table.shape[1], names)
         series = dict(zip(names, table.T, strict=True))
-    return {name: _column(series[name], name, kinds[name] if kinds else None) for name in kinds or series}
+    reader = reader or ColumnReader()
+    return {name: _column(series[name], name, kinds[name] if kinds else None, reader) for name in kinds or series}
+
+
+def inputs_of(X: Any, kinds: Mapping[str, Kind], named: bool, spelling: Spelling) -> MemoryTable:
+    """New rows for a model with these inputs: by name if both sides have names, and otherwise by position."""
+    if is_series(X):
+        X = _as_row(X, list(kinds))
+    if named and (name := _series_name(X)):
+        X = {name: X}
+    elif not named and has_names(X):
+        X = positional(X, kinds)
+    reader = ColumnReader(spelling)
+    columns = columns_of(X, kinds=kinds, reader=reader)
+    spelling.check_units(reader.units)
+    return MemoryTable(columns, reader.units)
 
 
 def _frame_series(frame: Any) -> list[Any]:
@@ -132,15 +158,15 @@ def _frame_series(frame: Any) -> list[Any]:
     return [series.to_native() for series in eager.iter_columns()]
 
 
-def _column(values: Any, name: str, kind: Kind | None) -> Column:
+def _column(values: Any, name: str, kind: Kind | None, reader: ColumnReader) -> Column:
     if isinstance(values, Labels):
         return values
     if not is_series(values):
-        return column_of(as_array(values), name, kind)
+        return reader.from_array(as_array(values), name, kind)
     # narwhals hashes the type, which pandas 2 cannot do for categories that mix tuples with other values.
     if getattr(getattr(values, "dtype", None), "name", None) == "category":
         codes, distinct = values.factorize()
-        return from_distinct(codes, list(distinct), name, kind or "label")
+        return reader.from_distinct(codes, list(distinct), name, kind or "label")
     import narwhals as nw
 
     series = nw.from_native(values, series_only=True)
@@ -155,12 +181,12 @@ def _column(values: Any, name: str, kind: Kind | None) -> Column:
             mapped = text.replace_strict(distinct.to_list(), places, return_dtype=nw.Int64) if places else text
             codes = mapped.cast(nw.Int64).fill_null(-1).to_numpy()
             distinct = [bool(value) for value in distinct] if dtype == nw.Boolean else distinct.to_list()
-        return from_distinct(codes, list(distinct), name, kind or (None if dtype == nw.String else "label"))
+        return reader.from_distinct(codes, list(distinct), name, kind or (None if dtype == nw.String else "label"))
     if dtype.is_numeric() and (dtype == nw.Decimal or series.null_count()):
         series = series.cast(nw.Float64)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    return column_of(series.to_numpy(), name, kind)
+    return reader.from_array(series.to_numpy(), name, kind)
 
 
 def positional(data: Any, names: Iterable[str]) -> dict[str, Any]:
@@ -178,10 +204,13 @@ def _check_count(count: int, names: list[str]) -> None:
         )
 
 
-def table_of(X: Any, y: Any, weights: Any = None, groups: Any = None) -> tuple[MemoryTable, Roles]:
+def table_of(
+    X: Any, y: Any, weights: Any = None, groups: Any = None, spelling: Spelling | None = None
+) -> tuple[MemoryTable, Roles]:
     """One table from the separate arguments of `fit`. A name that is taken gets a suffix."""
-    columns = columns_of(X)
-    inputs = tuple(columns)
+    reader = ColumnReader(spelling)
+    columns = columns_of(X, reader=reader)
+    inputs, units = tuple(columns), dict(reader.units)
 
     def add(found: dict[str, Column]) -> tuple[str, ...]:
         names = []
@@ -192,7 +221,9 @@ def table_of(X: Any, y: Any, weights: Any = None, groups: Any = None) -> tuple[M
             names.append(name)
         return tuple(names)
 
-    outputs = add(columns_of(y, "y"))
-    weight = None if weights is None else add(columns_of(weights, "sample_weight", {"sample_weight": "number"}))[0]
+    outputs = add(columns_of(y, "y", reader=reader))
+    weight = (
+        None if weights is None else add(columns_of(weights, "sample_weight", {"sample_weight": "number"}, reader))[0]
+    )
     group = None if groups is None else add(columns_of(groups, "groups", {"groups": "label"}))[0]
-    return MemoryTable(columns), Roles(inputs, outputs, weight, group)
+    return MemoryTable(columns, units), Roles(inputs, outputs, weight, group)

@@ -1,4 +1,4 @@
-"""The usual spellings of numbers: grouped digits, units, accounting negatives and times of day."""
+"""The usual spellings of numbers: grouped digits, units, accounting negatives, times of day and durations."""
 
 import re
 from collections import Counter
@@ -23,6 +23,7 @@ _WITH_UNIT = re.compile(
 )
 _MANY = 40  # distinct values, beyond which a column is hardly a set of labels
 _CLOCK = r"(?i)^(?:(?:[01]?\d|2[0-4])(?::[0-5]\d){1,2}(?:[.,]\d+)?|(?:0?\d|1[0-2])(?::[0-5]\d){0,2} ?[ap]m)$"
+DURATION = r"(-?\d+) days?,? \+?(\d\d?:\d\d:\d\d(?:\.\d+)?)"  # as pandas and Python write it
 
 
 def shared_unit(cells: pa.Array) -> str:
@@ -51,11 +52,12 @@ def notations(cells: pa.Array) -> set[str]:
     return found or {""}
 
 
-def check_one_unit(name: str, units: Set[str]) -> None:
-    """A currency may be left off some cells, but 5% beside 0.1 has no one meaning."""
+def one_unit(name: str, units: Set[str]) -> str:
+    """A column's unit, or "". A currency may be left off some cells, but 5% beside 0.1 has no one meaning."""
     if len(units - {""}) > 1 or ("" in units and units & {"%", "times of day"}):
         mixed = " and ".join(sorted(unit or "plain numbers" for unit in units))
         raise BasisfitError(f"Column {name!r} mixes {mixed}. Write it in one unit.")
+    return max(units, default="")
 
 
 def _may_hold_times(content: bytes) -> bool:
@@ -68,7 +70,7 @@ def _cast(cells: pa.Array) -> Floats:
 
 
 def parse_numbers(cells: pa.Array, decimal: str, unit: str = "") -> Floats:
-    """Each cell's number, or NaN. Times of day are hours. With a `unit`, a cell must carry it."""
+    """Each cell's number, or NaN. Times of day are hours, and durations days. With a `unit`, a cell must carry it."""
     if unit:
         carried = rf"^([(+−-]?)(?:\Q{unit}\E{_SPACE}*(.*)|(.*?){_SPACE}*\Q{unit}\E(\)?))$"
         bare = pc.replace_substring_regex(cells, carried, r"\1\2\3\4")
@@ -90,11 +92,17 @@ def parse_numbers(cells: pa.Array, decimal: str, unit: str = "") -> Floats:
     numbers = np.full(len(cells), np.nan)
     numbers[to_flags(is_number)] = _cast(pc.replace_substring(pc.replace_substring(plain, "−", "-"), ",", "."))
     if is_number.false_count and _may_hold_times(content):
-        is_time = pc.match_substring_regex(cells, _CLOCK)
-        coded = cells.filter(is_time).dictionary_encode()
-        hours = np.array([_hours(text) for text in coded.dictionary.to_pylist()], float)
-        numbers[to_flags(is_time)] = hours[to_numpy(coded.indices, np.int32, 0)]
+        for pattern, read in ((_CLOCK, _hours), (f"^{DURATION}$", _days)):
+            matches = pc.match_substring_regex(cells, pattern)
+            coded = cells.filter(matches).dictionary_encode()
+            distinct = np.array([read(text) for text in coded.dictionary.to_pylist()], float)
+            numbers[to_flags(matches)] = distinct[to_numpy(coded.indices, np.int32, 0)]
     return numbers
+
+
+def _days(duration: str) -> float:
+    days, _, time = duration.split()
+    return float(days) + _hours(time) / 24
 
 
 def _hours(time: str) -> float:

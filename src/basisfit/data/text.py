@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from basisfit.data.buffers import from_strings
 from basisfit.data.dates import DATE_ORDERS, parse_dates, short_years, years_may_be_days
-from basisfit.data.numerals import check_one_unit, notations, parse_numbers, shared_unit
+from basisfit.data.numerals import notations, one_unit, parse_numbers, shared_unit
 from basisfit.data.table import Kind
 from basisfit.errors import BasisfitError
 
@@ -16,25 +16,30 @@ from basisfit.errors import BasisfitError
 class Text:
     """The best readings of some strings as one kind. `values` has NaN or NaT where a string is not of it."""
 
-    def __init__(self, strings: Sequence[str], kind: Kind) -> None:
+    def __init__(self, strings: Sequence[str], kind: Kind, style: str = "") -> None:
+        """`style` is a decimal mark, or an order or format of dates, that holds if it reads every string."""
         self._strings, self._kind = strings, kind
         self._cells = cells = from_strings(string.strip() for string in strings)
-        readings: list[NDArray[Any]]
-        if kind == "date":
-            readings = [parse_dates(cells, order) for order in DATE_ORDERS]
-        else:
-            unit = shared_unit(cells)
+        self._word = shared_unit(cells) if kind == "number" else ""
+
+        def read(way: str) -> NDArray[Any]:
+            return parse_dates(cells, way) if kind == "date" else parse_numbers(cells, way, self._word)
+
+        readings, self._formatted = [read(style)] if style else [], "%" in style
+        if not readings or np.isnan(readings[0]).any():
             marks = ".," if any("," in string for string in strings) else "."
-            readings = [parse_numbers(cells, mark, unit) for mark in marks]
+            readings, self._formatted = [read(way) for way in (DATE_ORDERS if kind == "date" else marks)], False
         counts = [int(np.count_nonzero(~np.isnan(values))) for values in readings]
         self.count = max(counts)
         self.values, *self._rivals = (r for r, count in zip(readings, counts, strict=True) if count == self.count)
 
+    def unit(self, name: str) -> str:
+        """What the numbers are written in, or "". A mix of units is an error."""
+        return self._word or (one_unit(name, notations(self._cells)) if self._kind == "number" else "")
+
     def check_one_meaning(self, name: str) -> None:
         disputed = [place for rival in self._rivals for place in np.flatnonzero(rival != self.values)[:1]]
-        if self._kind == "number":
-            check_one_unit(name, notations(self._cells))
-        elif years_may_be_days(short_years(self._cells)):
+        if self._kind == "date" and not self._formatted and years_may_be_days(short_years(self._cells)):
             disputed.append(0)
         if disputed:
             remedy = (

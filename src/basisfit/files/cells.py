@@ -1,6 +1,5 @@
 """Turning a column of cells, as a file holds them, into numbers, dates or labels."""
 
-import unicodedata
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -12,17 +11,9 @@ from basisfit.arrays import Dates, Floats
 from basisfit.data.buffers import from_strings, literal, to_numpy
 from basisfit.data.dates import NOT_A_DATE, parse_dates
 from basisfit.data.numerals import parse_numbers
+from basisfit.data.spelling import blanked, labels_of, missing_words
 from basisfit.data.table import Column, Kind, Labels
 
-MISSING_LABELS = ("", "NA")
-MISSING_VALUES = (
-    *MISSING_LABELS,
-    *("N/A", "N.A.", "NaN", "-nan", "NaT", "null", "None", "nil", "missing", "<NA>", "\\N"),
-    *(".", "..", "...", "-", "--", "---", "–", "—", "?", "*", "**", "***", "****", "*****"),
-    *("#N/A", "#NV", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
-)
-
-_BOOLEANS = {"TRUE": "True", "true": "True", "FALSE": "False", "false": "False"}
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -44,15 +35,13 @@ class Reading:
             return _labels(cells, self.missing)
         if cells.null_count == len(cells):
             return np.full(len(cells), NOT_A_DATE if self.kind == "date" else np.nan)
-        if holds_text(cells.type) or (self.kind == "date" and pa.types.is_integer(cells.type)):
+        if holds_text(cells.type) or (self.kind == "date" and may_spell_dates(cells.type)):
             values = self.parse(without_missing(cells, self.missing))
+        elif cells.type == pa.float32():  # a code such as -99.9 is matched at the precision it was stored in
+            return blanked(to_numpy(cells, np.float32, np.nan), self.missing, self.style).astype(np.float64)
         else:
             values = stored_dates(cells) if self.kind == "date" else _stored_numbers(cells)
-        if self.kind == "number" and self.missing:
-            # -999 also stands for -999.0, and for the number itself in a typed file.
-            codes = parse_numbers(from_strings(self.missing), self.style or ".")
-            return np.where(np.isin(values, codes), np.nan, values)
-        return values
+        return blanked(values, self.missing, self.style)
 
 
 def holds_text(stored: pa.DataType) -> bool:
@@ -60,10 +49,14 @@ def holds_text(stored: pa.DataType) -> bool:
     return stored in (pa.string(), pa.large_string(), pa.string_view())
 
 
+def may_spell_dates(stored: pa.DataType) -> bool:
+    """Whether this type can hold YYYYMMDD. Gaps turn integers into floats, and so does a column of gaps alone."""
+    return bool(pa.types.is_integer(stored) or pa.types.is_floating(stored))
+
+
 @cache
 def _missing_spellings(extra: tuple[str, ...]) -> pa.Array:
-    cases = (str, str.lower, str.upper, str.title)
-    return from_strings({case(word) for word in MISSING_VALUES for case in cases}.union(extra))
+    return from_strings(missing_words(extra))
 
 
 def without_missing(cells: pa.Array, extra: tuple[str, ...]) -> pa.Array:
@@ -80,7 +73,8 @@ def _stored_numbers(cells: pa.Array) -> Floats:
         return _stored_numbers(cells.dictionary_decode())
     if pa.types.is_duration(cells.type) or pa.types.is_time(cells.type):
         ticks = cells.view(pa.int64() if cells.type.bit_width == 64 else pa.int32())
-        return _stored_numbers(ticks) / (_PER_SECOND[cells.type.unit] * (3600 if pa.types.is_time(cells.type) else 1))
+        seconds = 3600 if pa.types.is_time(cells.type) else 86_400  # times of day are hours, and durations days
+        return _stored_numbers(ticks) / (_PER_SECOND[cells.type.unit] * seconds)
     if pa.types.is_decimal(cells.type):
         cells = cells.cast(pa.string())  # the direct cast is not correctly rounded
     return to_numpy(cells.cast(pa.float64(), safe=False), np.float64, np.nan)
@@ -100,11 +94,5 @@ def _labels(cells: pa.Array, extra: tuple[str, ...]) -> Labels:
     occurs = np.zeros(len(coded.dictionary) + 1, np.bool_)
     occurs[indices] = True
     spellings = coded.dictionary.cast(pa.string()).to_pylist()
-    missing = {*MISSING_LABELS, *extra}
-    names: dict[str, int] = {}
-    codes = np.full(len(occurs), -1, np.int32)
-    for index in np.flatnonzero(occurs[:-1]).tolist():
-        name = unicodedata.normalize("NFC", (spellings[index] or "").strip("\0").strip())
-        if name not in missing:
-            codes[index] = names.setdefault(_BOOLEANS.get(name, name), len(names))
-    return Labels(codes[indices], list(names))
+    pairs = zip(spellings, occurs.tolist(), strict=False)
+    return labels_of(indices, (spelling if spelling and used else "" for spelling, used in pairs), extra)

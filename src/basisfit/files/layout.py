@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
+from basisfit.data.buffers import from_strings
 from basisfit.data.dates import parse_date
+from basisfit.data.numerals import DURATION, shared_unit
+from basisfit.data.spelling import MISSING_VALUES
 from basisfit.errors import BasisfitError
-from basisfit.files.cells import MISSING_VALUES
 from basisfit.files.names import check_width
 
 _HEAD_ROWS = 300
@@ -97,6 +99,8 @@ def _find_separator(lines: Sequence[bytes]) -> str:
     whole = [text for line in lines[:_HEAD_ROWS] if (text := line.decode().strip())]
     if whole[1:] and not re.search("[\t;|,]", whole[0]) and all(map(_is_value, whole[1:])):
         return ";"  # one column, whose commas are decimal and whose spaces precede a time of day
+    if whole[1:] and not re.search(r"[\s;|,]", whole[0]) and shared_unit(from_strings(whole[1:])):
+        return ";"  # one column, whose spaces precede a unit
     scores: dict[str, int] = {}
     for separator in "\t;|, ":
         try:
@@ -116,7 +120,7 @@ def _find_separator(lines: Sequence[bytes]) -> str:
 
 def _is_value(cell: str) -> bool:
     cell = cell.strip()
-    if _NUMBER.fullmatch(cell) or cell in MISSING_VALUES[1:4] or cell in ("NaN", "nan"):
+    if _NUMBER.fullmatch(cell) or re.fullmatch(DURATION, cell) or cell in MISSING_VALUES[1:4] or cell in ("NaN", "nan"):
         return True
     return bool(parse_date(cell, "day-first") or parse_date(cell, "month-first"))
 
@@ -132,9 +136,18 @@ def _is_data(rows: Sequence[Record], position: int) -> bool:
         below = zip(cells, rows[-1].cells, strict=False)
         if any(cell.strip() and not _is_value(cell) and _is_value(under) for cell, under in below):
             return False
+        if values and _words_recur(cells, [row.cells for row in rows[position + 1 :]]):
+            return True
         # Beside a word, years and other whole numbers may well be names; measurements are not.
         return 2 * len(values) >= filled and all(re.fullmatch(r"-?\d+[.,]\d+", value) for value in values)
     return True
+
+
+def _words_recur(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether each word of a row is also a label further down its column. A repeated header does not count."""
+    others = [row for row in below if row != cells and len(row) == len(cells)]
+    words = [j for j, cell in enumerate(cells) if cell.strip() and not _is_value(cell)]
+    return all(any(row[j] == cells[j] for row in others) for j in words)
 
 
 def _find_header(rows: Sequence[Record], width: int) -> int:

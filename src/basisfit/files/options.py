@@ -1,9 +1,10 @@
 """What a user can say to overrule the reader."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from basisfit.data.spelling import Spelling
 from basisfit.errors import BasisfitError
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ",", "semicolon": ";"}
@@ -11,7 +12,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each field is the command-line option of the same name. None leaves the choice to the reader."""
+    """Each field but the last is the command-line option of its name. None leaves the choice to the reader."""
 
     encoding: str | None = None
     separator: str | None = None  # one character, or "tab"; "space" stands for any run of spaces and tabs
@@ -21,9 +22,12 @@ class ReadOptions:
     date_order: Literal["day-first", "month-first"] | None = None
     date_format: str | None = None  # as for strptime
     missing: Sequence[str] = ()  # further spellings of a missing value, in columns of any kind
+    trained: Spelling = field(default_factory=Spelling)  # that of the model which the rows are for
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "missing", tuple(word.strip() for word in self.missing))
+        words = [self.missing] if isinstance(self.missing, str) else self.missing
+        missing = dict.fromkeys([*(str(word).strip() for word in words), *self.trained.missing])
+        object.__setattr__(self, "missing", tuple(missing))
         if self.separator is not None:
             separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
             if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from basisfit.data.table import BATCH_ROWS, Kind
 from basisfit.errors import BasisfitError
-from basisfit.files.cells import holds_text
+from basisfit.files.cells import holds_text, may_spell_dates
 from basisfit.files.names import check_width, match, unique_names
 from basisfit.files.options import ReadOptions
 from basisfit.files.source import Field, Source, reporting_damage
@@ -43,7 +43,7 @@ def open_parquet(path: Path, origin: str, options: ReadOptions, kinds: Mapping[s
     forced = {match(name, fields): kind for name, kind in kinds.items()}
     dated = _may_be_dates(source)
     for name, field in fields.items():
-        if pa.types.is_integer(field.stored):
+        if may_spell_dates(field.stored):
             is_spelled = forced[name] == "date" if name in forced else name in dated
         else:
             is_spelled = holds_text(field.stored) and forced.get(name) != "label"

@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 from basisfit.data.buffers import joined_bytes, present
 from basisfit.data.dates import COMPACT, DATE_ORDERS, short_years, years_may_be_days
 from basisfit.data.numerals import notations, shared_unit
+from basisfit.data.spelling import MISSING_LABELS
 from basisfit.data.table import Kind
 from basisfit.errors import BasisfitError
-from basisfit.files.cells import MISSING_LABELS, Reading, without_missing
+from basisfit.files.cells import Reading, without_missing
 from basisfit.files.names import shown
 from basisfit.files.options import ReadOptions
 
@@ -28,14 +29,19 @@ _CODE = re.compile(r"[0-9]{4,}")  # shorter numbers are padded to sort: hours, m
 class Survey:
     """How each possible reading fares on one column of one file."""
 
-    def __init__(self, options: ReadOptions, point_is_likely: bool = True) -> None:
-        self.missing = tuple(options.missing)
+    def __init__(self, options: ReadOptions, separator: str = "") -> None:
+        self.missing, trained = tuple(options.missing), options.trained
         order = options.date_format or options.date_order
-        marks = options.decimal or ".,"
-        numbers = [Reading("number", mark, self.missing) for mark in marks]
-        dates = [Reading("date", o, self.missing) for o in ([order] if order else DATE_ORDERS)]
-        self.readings = dates + numbers if options.date_format else numbers + dates
-        self.point_is_likely = point_is_likely
+        orders = [order] if order else [*DATE_ORDERS]
+        if not order and "%" in trained.dates:
+            orders.insert(0, trained.dates)
+        numbers = [Reading("number", mark, self.missing) for mark in options.decimal or ".,"]
+        dates = [Reading("date", o, self.missing) for o in orders]
+        self.readings = dates + numbers if "%" in orders[0] else numbers + dates
+        self.trained = {Reading("number", trained.decimal, self.missing), Reading("date", trained.dates, self.missing)}
+        self.separator = separator
+        # Between commas 1.234 has a decimal point, unless the model's own table showed otherwise.
+        self.point_beats_training = separator == "," and not trained.comma_separated
         self.point_is_certain = False  # in a workbook, whatever its text cells suggest
         self.has_commas = False
         self.filled = 0
@@ -82,7 +88,7 @@ class Survey:
                 differs = filled & (flawless.setdefault(reading.kind, values) != values)
                 if differs.any():
                     self.disputes.setdefault(reading.kind, _witness(cells, int(differs.argmax()), place))
-        if "date" in flawless and first[0].isalpha() and "%" not in self.readings[0].style:
+        if "date" in flawless and first[0].isalpha():
             self.short_years |= short_years(cells)
         if "number" in flawless:
             self.has_commas |= b"," in joined_bytes(cells)
@@ -96,7 +102,7 @@ class Survey:
         return [reading for reading in self.readings if reading.kind == kind and reading not in self.failures]
 
     def reading(self, name: str, kind: Kind, evidence: Sequence[set[Reading]]) -> Reading:
-        """The one right reading. Where two fit, each set of readings proved elsewhere is asked in turn."""
+        """The one right reading. Where two fit, each set of `evidence` is asked in turn, and then training."""
         fitting = self.flawless(kind)
         if not fitting:
             best = max((r for r in self.readings if r.kind == kind), key=self.read.__getitem__)
@@ -111,6 +117,8 @@ class Survey:
                 f"Column {shown(name)} should hold {kind}s, but {place()} has {shown(value)}. Correct it, or "
                 f"use --missing if it marks a gap, {spelling} if it is a {kind}, or --category for labels."
             )
+        if "%" in fitting[0].style:
+            return fitting[0]
         if kind == "date" and years_may_be_days(self.short_years):
             raise BasisfitError(
                 f"Column {shown(name)} can be read in two ways, since the numbers after its months may be years "
@@ -125,7 +133,10 @@ class Survey:
                 return fitting[fitting.index(agreed.pop())]  # with this column's own unit
             if agreed:
                 break
-        if only_points and self.point_is_likely:
+        usual = [reading for reading in fitting if reading in self.trained]
+        if usual and not (only_points and (self.point_is_certain or self.point_beats_training)):
+            return usual[0]
+        if only_points and self.separator != ";":  # between semicolons, 1.234 is as likely to be a thousand as not
             return fitting[0]
         remedy = "--decimal . or --decimal ," if kind == "number" else "--date-order day-first or month-first"
         raise BasisfitError(

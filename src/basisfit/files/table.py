@@ -10,6 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Self
 
+from basisfit.data.spelling import Spelling
 from basisfit.data.table import Kind, Part
 from basisfit.errors import BasisfitError
 from basisfit.files.names import check_width, match, shown, suggestion
@@ -40,7 +41,7 @@ class FileTable:
         self.rows = sum(source.rows for source in sources)
         self.sources = [source for source in sources if source.rows]
         self._origin = sources[0].origin + (f" (and {len(sources) - 1} more)" if sources[1:] else "")
-        self._missing = tuple(options.missing)
+        self._options = options
         self._cleanup = cleanup
         if not self.rows:
             raise BasisfitError(f"{self._origin} has no rows below its header.")
@@ -81,7 +82,6 @@ class FileTable:
         return [part for _, part in self.file_parts(names)]
 
     def file_parts(self, names: Sequence[str]) -> list[tuple[Source, FilePart]]:
-        from basisfit.data.numerals import check_one_unit
         from basisfit.files.source import FilePart
         from basisfit.files.survey import proved_readings
 
@@ -96,10 +96,27 @@ class FileTable:
             readings = {name: self._reading(source, own, [here, anywhere]) for name, own in real.items()}
             positions = [source.fields[name].position for name in real.values()]
             parts += [(source, FilePart(source.origin, share, positions, readings)) for share in source.shares]
-        for name in real.values():
-            if self.kinds[name] == "number":
-                check_one_unit(name, self.units(name))
+        self._options.trained.check_units(self._units(names))
         return parts
+
+    def spelling(self, inputs: Sequence[str]) -> Spelling:
+        """What a model of these inputs keeps, to read new rows as these were read."""
+        options = self._options
+        surveys = (field.survey for source in self.sources for field in source.fields.values() if field.survey)
+        return Spelling(
+            tuple(options.missing),
+            options.decimal or "",
+            options.date_format or options.date_order or "",
+            any(survey.separator == "," and not survey.point_is_certain for survey in surveys),
+            self._units(inputs),
+        )
+
+    def _units(self, names: Sequence[str]) -> dict[str, str]:
+        """The unit of each of these columns that has one. A mix of units is an error."""
+        from basisfit.data.numerals import one_unit
+
+        real = {name: own for name in names if self.kinds[own := self.resolve(name)] == "number"}
+        return {name: unit for name, own in real.items() if (unit := one_unit(own, self.units(own)))}
 
     def units(self, name: str) -> set[str]:
         """What a column's numbers are written in, where they are text. "" stands for plain numbers."""
@@ -130,7 +147,7 @@ class FileTable:
             return field.survey.reading(name, kind, evidence)
         if kind != "label" and field.kind not in (kind, None):
             raise BasisfitError(f"Column {shown(name)} should hold {kind}s, but {source.origin} has {field.kind}s.")
-        return Reading(kind, missing=self._missing)
+        return Reading(kind, missing=tuple(self._options.missing))
 
 
 def open_table(

@@ -32,8 +32,7 @@ def open_text(path: Path, origin: str, options: ReadOptions, gzipped: bool = Fal
     """Read the whole file once, to check it, survey its columns and note where its blocks lie."""
     file = _recognise(path, origin, options, gzipped)
     header = file.layout.header
-    # Where semicolons separate, 1.234 is as likely to be a thousand as not.
-    surveys = [Survey(options, point_is_likely=file.layout.separator != ";") for _ in header]
+    surveys = [Survey(options, file.layout.separator) for _ in header]
     notes = []
     if file.layout.title_lines and options.skip is None:
         count = file.layout.title_lines

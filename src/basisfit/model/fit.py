@@ -1,11 +1,14 @@
 """Everything that a fit leaves behind, which is what a model file holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from basisfit.accumulate.passes import Layout
 from basisfit.data.encoding import Encoding
+from basisfit.data.spelling import Spelling
+from basisfit.errors import BasisfitError
 from basisfit.model.lookup import Lookup
 from basisfit.model.model import Model
 from basisfit.model.support import Support
@@ -25,6 +28,7 @@ class Fit:
     named: bool = True  # whether the inputs had names, by which they are then matched
     flat: bool = True  # whether one output gives a vector rather than a column
     robust: bool = False  # whether rows far from the fit were left out
+    spelling: Spelling = field(default_factory=Spelling)
 
     def __post_init__(self) -> None:
         columns = len(self.encoding.sources)
@@ -47,6 +51,20 @@ class Fit:
     @property
     def outputs(self) -> tuple[str, ...]:
         return tuple(model.name for model in self.models)
+
+    def match_outputs(self, columns: Sequence[str], named: bool) -> tuple[str, ...]:
+        """The column of a new y for each output: by name if both sides have names, and otherwise by position."""
+        if named and set(self.outputs) <= set(columns):
+            return self.outputs
+        stems = [name.rstrip("_") for name in self.outputs]
+        if named and stems not in (["y"], [f"y{j}" for j in range(len(stems))]):
+            raise BasisfitError(
+                f"y has the columns {list(columns)[:30]}, but the model's outputs are {list(self.outputs)}: "
+                "rename them, or pass an array in the model's order"
+            )
+        if len(columns) != len(stems):
+            raise BasisfitError(f"y has {len(columns)} columns: give one for each of {list(self.outputs)}")
+        return tuple(columns)
 
     @cached_property
     def lookup(self) -> Lookup | None:

@@ -74,7 +74,8 @@ def fit_table(
         if scheduler is not None:
             runner = stack.enter_context(cluster.connected(scheduler, listener))
         fit, searches = fit_models(table, roles, settings, runner)
-    return replace(fit, left_out=left_out, notes=(*table.notes, *_lookalikes(fit), *fit.notes)), searches
+    notes = (*table.notes, *_lookalikes(fit), *fit.notes)
+    return replace(fit, left_out=left_out, notes=notes, spelling=table.spelling(roles.inputs)), searches
 
 
 def _lookalikes(fit: Fit) -> Iterator[str]:

@@ -55,7 +55,8 @@ def predict_files(
     """Write the rows of some files with their predictions, whole or not at all. None is standard output.
 
     `model` is a fitted estimator, a loaded model or a model file. `interval` and `standard_error` apply to
-    each `derivative` too. `read_options` are the fields of `basisfit.files.ReadOptions`.
+    each `derivative` too. `read_options` are the fields of `basisfit.files.ReadOptions`, and go on top of
+    those that the model remembers.
     """
     if destination is not None:
         check_destination(destination, [] if isinstance(model, Answers) else [model])
@@ -63,7 +64,7 @@ def predict_files(
     inputs = list(fit.encoding.kinds)
     slopes = [Target.derivative(fit, named(name, inputs), order) for name in listed(derivative)]
     with (
-        open_table(listed(paths), ReadOptions(**read_options), fit.encoding.kinds) as table,
+        open_table(listed(paths), ReadOptions(**read_options, trained=fit.spelling), fit.encoding.kinds) as table,
         progress_bar(progress) as listener,
     ):
         band: Floats = np.empty((0, 0))

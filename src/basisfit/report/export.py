@@ -11,6 +11,8 @@ import numpy as np
 from jinja2 import Environment
 
 from basisfit import bases
+from basisfit.data.encoding import as_numbers
+from basisfit.data.spelling import MISSING_LABELS, Spelling, missing_codes
 from basisfit.errors import BasisfitError
 from basisfit.model.fit import Fit
 from basisfit.spaces.block import Block
@@ -38,9 +40,18 @@ def to_python(fit: Fit, name: str) -> str:
         flat=fit.flat and len(outputs) == 1,
         kinds=set(fit.encoding.kinds.values()),
         families={axis[4] for *_, blocks in outputs for axes, _ in blocks for axis in axes},
+        missing_labels=repr((*MISSING_LABELS, *fit.spelling.missing)),
+        missing_values=repr(_missing_values(fit.spelling)) if fit.spelling.missing else None,
         inputs=_literal(inputs),
         outputs=_literal(outputs),
     )
+
+
+def _missing_values(spelling: Spelling) -> dict[str, list[float]]:
+    """For each kind, the encoded values that stand for a gap."""
+    styles = {"number": spelling.decimal, "date": spelling.dates}
+    found = {k: as_numbers(missing_codes(spelling.missing, k == "date", style), k) for k, style in styles.items()}
+    return {kind: values[np.isfinite(values)].tolist() for kind, values in found.items()}
 
 
 def _literal(value: Any) -> str:

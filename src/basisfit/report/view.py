@@ -9,9 +9,9 @@ import numpy as np
 
 from basisfit.answers import Target
 from basisfit.arrays import Floats
-from basisfit.data.columns import take
+from basisfit.data.columns import ColumnReader, take
 from basisfit.data.encoding import Input, as_numbers
-from basisfit.data.memory import MemoryTable, columns_of
+from basisfit.data.memory import MemoryTable, columns_of, has_names
 from basisfit.data.table import Batch, Column
 from basisfit.errors import BasisfitError
 from basisfit.model import intervals
@@ -145,9 +145,9 @@ class View:
 
 def _response(fit: Fit, model: Model, y: Any) -> Column:
     """This output's column of y: by name, by position, or the only one."""
-    columns, names = columns_of(y, "y"), [model.name for model in fit.models]
+    columns = columns_of(y, "y", reader=ColumnReader(fit.spelling))
+    if len(columns) == 1:
+        return next(iter(columns.values()))
     if model.name in columns:
         return columns[model.name]
-    if len(columns) not in (1, len(names)):
-        raise BasisfitError(f"y has {len(columns)} columns: give one for each of {names}")
-    return list(columns.values())[names.index(model.name) if len(columns) > 1 else 0]
+    return columns[fit.match_outputs(list(columns), has_names(y))[fit.outputs.index(model.name)]]

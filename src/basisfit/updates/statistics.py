@@ -10,7 +10,7 @@ import msgspec
 from basisfit.accumulate.passes import plus
 from basisfit.accumulate.profile import profile_table
 from basisfit.accumulate.runner import Threads, one_blas_thread
-from basisfit.data.memory import has_names, table_of
+from basisfit.data.memory import is_named, table_of
 from basisfit.data.table import Part
 from basisfit.errors import BasisfitError
 from basisfit.model import file
@@ -83,13 +83,10 @@ class Statistics:
     def add(self, X: Any, y: Any, sample_weight: Any = None) -> "Statistics":
         """These statistics plus those of more rows. Weights must be on the same scale in every call."""
         fit = self._content.frozen
-        table, roles = table_of(Result(fit)._table(X).columns, y, sample_weight)
-        names = tuple(model.name for model in fit.models)
-        outputs = names if has_names(y) and set(names) == set(roles.outputs) else roles.outputs
-        if len(outputs) != len(names):
-            raise BasisfitError(f"y has {len(outputs)} columns, but the frozen model has the outputs {list(names)}")
+        table, roles = table_of(Result(fit)._table(X).columns, y, sample_weight, spelling=fit.spelling)
+        roles = replace(roles, outputs=fit.match_outputs(roles.outputs, is_named(y)))
         profile_table(table, roles, False, Threads())  # checks every row before any is added
-        sums = Threads()(table.parts(roles.names), partial(_gather_part, fit, outputs, roles.weight), plus)
+        sums = Threads()(table.parts(roles.names), partial(_gather_part, fit, roles.outputs, roles.weight), plus)
         return self._holding(replace(self._content, sums=plus(self._content.sums, sums)))
 
     def __add__(self, other: "Statistics") -> "Statistics":
