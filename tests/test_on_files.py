@@ -9,9 +9,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import basisfit as bf
+from basisfit.accumulate.runner import Threads
+from basisfit.accumulate.sample import SAMPLE_ROWS, sample_table
 from basisfit.files import open_table
 from basisfit.files.progress import progress_bar
-from basisfit.on_files import SAMPLE_ROWS, sample_rows
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ def test_the_sample_is_bounded_and_even(tmp_path):
     for i, (start, stop) in enumerate([(0, 10_000), (10_000, 200_000)]):
         pd.DataFrame({"x": np.arange(start, stop)}).to_parquet(tmp_path / f"{i}.parquet")
     with open_table([tmp_path / "*.parquet"]) as table:
-        x = sample_rows(table, ["x"]).columns["x"]
+        x = sample_table(table, ["x"], Threads()).columns["x"]
     assert len(x) == SAMPLE_ROWS
     assert_allclose(x, np.linspace(0, 200_000, SAMPLE_ROWS), atol=2500)
 
@@ -69,3 +70,12 @@ def test_the_bar_is_drawn_only_on_a_terminal(terminal, monkeypatch):
         for done in [1, 2, 1] if show else []:
             show(done, 2)
     assert ("Pass 2" in stream.getvalue()) == terminal
+
+
+def test_a_row_with_no_response_needs_no_weight(frame):
+    frame = frame.assign(w=1 + frame.x)
+    pd.concat([frame, pd.DataFrame({"x": [0.3, 0.4], "w": [np.nan, 1e6]})]).to_csv("gaps.csv", index=False)
+    model = bf.BasisRegressor().fit_files("gaps.csv", "u", "x", weight="w")
+    expected = bf.BasisRegressor().fit(frame[["x"]], frame.u, frame.w)
+    assert_allclose(model.predict(frame), expected.predict(frame), atol=1e-7)
+    assert_allclose(model.noise_std(frame), expected.noise_std(frame), rtol=1e-6)

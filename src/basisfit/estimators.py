@@ -1,6 +1,6 @@
 """The scikit-learn adapter. It holds no mathematics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from basisfit import cluster
 from basisfit.arrays import Floats
-from basisfit.bases import Basis
-from basisfit.data.memory import MemoryTable, has_names, is_series, table_of
+from basisfit.data.memory import MemoryTable, has_names, is_named, is_series, table_of
+from basisfit.data.spelling import Spelling
 from basisfit.data.table import Table
 from basisfit.errors import BasisfitError
 from basisfit.files import ReadOptions
@@ -27,6 +27,7 @@ from basisfit.selection.options import Projection, Stability, Trend
 from basisfit.selection.projection import Search
 from basisfit.shrinkage.frames import Structure
 from basisfit.updates import Statistics
+from basisfit.updates.partial import all_placed, renewed
 
 
 class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -54,19 +55,20 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         if y is None:
             raise BasisfitError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        named, lazy = has_names(X) or is_series(X), cluster.is_lazy(X)
+        lazy, spelling = cluster.is_lazy(X), Spelling()
         if not lazy and any(map(cluster.is_lazy, (y, sample_weight, groups))):
             raise BasisfitError("X is in memory, but another argument is in Dask: call its .compute() first")
         table: Table
         if lazy:
             table, roles = cluster.lazy_table_of(X, y, sample_weight, groups)
         else:
-            table, roles = table_of(X if named else _checked(X), y, sample_weight, groups)
+            table, roles = table_of(X if has_names(X) or is_series(X) else _checked(X), y, sample_weight, groups)
+            spelling = Spelling(units=dict(table.units))
         y = cluster.likeness(y) if cluster.is_lazy(y) else y
         settings = Settings(self._settled({name: table.kinds[name] for name in roles.inputs}), self.robust)
         fit, searches = fit_models(table, roles, settings, cluster.Cluster() if lazy else None)
         flat = not has_names(y) and len(getattr(y, "shape", None) or np.asarray(y).shape) == 1
-        self._keep(replace(fit, named=named, flat=flat), searches)
+        self._keep(replace(fit, named=is_named(X), flat=flat, spelling=spelling), searches)
         return self
 
     def fit_files(
@@ -229,9 +231,7 @@ class ProjectionRegressor(_Regressor):
         self.noise_variance_ = self._shaped(np.array([s.choice.noise_variance * s.scale**2 for s in self._searches]))
 
     def _has_fixed_space(self) -> bool:
-        given = self.basis.values() if isinstance(self.basis, Mapping) else np.atleast_1d(np.array(self.basis, object))
-        placed = all(isinstance(basis, Basis) and None not in vars(basis).values() for basis in given)
-        if self.dimensions is None or not placed or self.robust:
+        if self.dimensions is None or not all_placed(self.basis) or self.robust:
             raise AttributeError("partial_fit needs `dimensions`, bases with their positions given, and robust=False")
         return True
 
@@ -253,8 +253,7 @@ class ProjectionRegressor(_Regressor):
         statistics = self._statistics.add(X, y, sample_weight)
         options = self._settled(self._fit.encoding.kinds)
         assert isinstance(options, Projection)
-        pairs = zip(self._searches, statistics._plain(), strict=True)
-        self._keep(statistics.refit()._fit, [search.renewed(sums, options) for search, sums in pairs])
+        self._keep(*renewed(statistics, self._searches, options))
         self._statistics = statistics
         return self
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,6 +32,14 @@ class Roles:
         return list(dict.fromkeys(name for name in named if name is not None))
 
 
+def position(which: int | str, among: Iterable[str], what: str = "input") -> int:
+    """The position of a column that is given by position or by name."""
+    names = list(among)
+    if which not in (*names, *range(len(names))):
+        raise BasisfitError(f"there is no {what} {which!r}: give a position below {len(names)} or one of {names[:30]}")
+    return names.index(which) if isinstance(which, str) else int(which)
+
+
 def as_numbers(column: Column, name: str) -> Floats:
     """Numbers as float64, dates as days since 1970, and booleans as 0 and 1. Missing values are NaN."""
     if isinstance(column, Labels):
@@ -55,8 +64,8 @@ INFINITE = "the value is infinity (inf); correct it or remove the row"
 
 def _plain(label: str) -> str:
     """One spelling for what programs rewrite on the way: True, TRUE, 1 and 1.0, or 02134 and 2134."""
-    whole = re.fullmatch(r"0*(0|[1-9]\d*)(\.0*)?", label)
-    return whole[1] if whole else {"true": "1", "false": "0"}.get(label.lower(), label)
+    whole = re.fullmatch(r"(-?)0*(0|[1-9]\d*)(\.0*)?", label)
+    return whole[1] + whole[2] if whole else {"true": "1", "false": "0"}.get(label.lower(), label)
 
 
 @dataclass(frozen=True)
@@ -123,19 +132,17 @@ class Encoding:
 
     def index(self, feature: int | str) -> int:
         """The position of an input that is given by position or by name."""
-        names = list(self.kinds)
-        if feature not in (*names, *range(len(names))):
-            raise BasisfitError(f"there is no input {feature!r}: give a position below {len(names)} or one of {names}")
-        return names.index(feature) if isinstance(feature, str) else feature
+        return position(feature, self.kinds)
 
-    def encode(self, batch: Batch, keep_missing: bool = False) -> Floats:
+    def encode(self, batch: Batch, keep_missing: bool = False, keep_infinite: bool = False) -> Floats:
         """The (columns, rows) matrix. A gap where training had none is an error, or NaN with `keep_missing`."""
         x = np.zeros((len(self.sources), len(batch)))
         for j, column in enumerate(self.inputs):
             x[j] = column.numbers(batch.columns[column.name])
         for j in np.flatnonzero(~np.isfinite(x[: len(self.inputs)]).all(axis=1)).tolist():
             column, missing = self.inputs[j], np.isnan(x[j])
-            refuse(batch, column.name, np.isinf(x[j]), INFINITE)
+            if not keep_infinite:
+                refuse(batch, column.name, np.isinf(x[j]), INFINITE)
             if column.gaps and column.kind == "label":
                 x[j, missing] = len(column.levels)
             elif column.gaps:

@@ -10,14 +10,13 @@ import msgspec
 from basisfit.accumulate.passes import plus
 from basisfit.accumulate.profile import profile_table
 from basisfit.accumulate.runner import Threads, one_blas_thread
-from basisfit.accumulate.statistics import Statistics as PlainStatistics
-from basisfit.data.memory import has_names, table_of
+from basisfit.data.memory import is_named, table_of
 from basisfit.data.table import Part
 from basisfit.errors import BasisfitError
 from basisfit.model import file
 from basisfit.model.fit import Fit
 from basisfit.result import Answers, Result
-from basisfit.updates.refit import refit, scaled_sums
+from basisfit.updates.refit import refit
 from basisfit.updates.sums import Sums, bin_edges, frozen_spaces, gather, noise_powers
 
 
@@ -63,6 +62,11 @@ class Statistics:
             raise BasisfitError(
                 "these rows share noise, by group or in time, so their sums do not add: fit again on them all"
             )
+        if fit.robust:
+            raise BasisfitError(
+                "a robust fit judges each row against the others, which sums cannot do: fit again on all the rows, "
+                "or remove the outliers and freeze a fit with robust=False"
+            )
         self._content = _Content(fit)
 
     @classmethod
@@ -79,13 +83,10 @@ class Statistics:
     def add(self, X: Any, y: Any, sample_weight: Any = None) -> "Statistics":
         """These statistics plus those of more rows. Weights must be on the same scale in every call."""
         fit = self._content.frozen
-        table, roles = table_of(Result(fit)._table(X).columns, y, sample_weight)
-        names = tuple(model.name for model in fit.models)
-        outputs = names if has_names(y) and set(names) == set(roles.outputs) else roles.outputs
-        if len(outputs) != len(names):
-            raise BasisfitError(f"y has {len(outputs)} columns, but the frozen model has the outputs {list(names)}")
+        table, roles = table_of(Result(fit)._table(X).columns, y, sample_weight, spelling=fit.spelling)
+        roles = replace(roles, outputs=fit.match_outputs(roles.outputs, is_named(y)))
         profile_table(table, roles, False, Threads())  # checks every row before any is added
-        sums = Threads()(table.parts(roles.names), partial(_gather_part, fit, outputs, roles.weight), plus)
+        sums = Threads()(table.parts(roles.names), partial(_gather_part, fit, roles.outputs, roles.weight), plus)
         return self._holding(replace(self._content, sums=plus(self._content.sums, sums)))
 
     def __add__(self, other: "Statistics") -> "Statistics":
@@ -107,12 +108,6 @@ class Statistics:
             raise BasisfitError("these statistics hold no rows yet: add some first")
         with one_blas_thread():
             return Result(refit(self._content.frozen, self._content.sums))
-
-    def _plain(self) -> list[PlainStatistics]:
-        """For each output, the statistics of its first space."""
-        assert self._content.sums is not None
-        pairs = zip(self._content.frozen.models, scaled_sums(self._content.sums), strict=True)
-        return [sums[0][0].absorbed(model.factors) for model, sums in pairs]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         file.write(path, file.STATISTICS, self._content)
