@@ -168,7 +168,9 @@ def test_far_queries_follow_the_overall_trend_only(regressor, rng):
     np.testing.assert_allclose(straight.predict(far), 2 * far[:, 0], rtol=0.01)
 
 
-@pytest.mark.parametrize(("n", "copies", "inputs"), [(200, 2, 1), (200, 5, 1), (200, 5, 3), (9000, 5, 1)])
+@pytest.mark.parametrize(
+    ("n", "copies", "inputs"), [(200, 2, 1), (200, 5, 1), (200, 5, 3), (9000, 5, 1), (11, 2, 1), (10, 5, 1)]
+)
 def test_copied_rows_are_not_evidence(regressor, rng, n, copies, inputs):
     X, y = sample(rng, n, 0.3)
     X, queries = (np.column_stack([x, rng.uniform(size=(len(x), inputs - 1))]) for x in (X, GRID))
@@ -177,6 +179,56 @@ def test_copied_rows_are_not_evidence(regressor, rng, n, copies, inputs):
     assert error(copied, queries) < 1.3 * error(single, queries)
     widths = [model.predict(queries, return_std=True)[1].mean() for model in (single, copied)]
     assert widths[1] == pytest.approx(widths[0], rel=0.2)
+
+
+def test_many_copies_in_a_long_table(regressor, rng):
+    X, y = sample(rng, 200, 0.3)
+    order = rng.permutation(np.tile(np.arange(200), 150))
+    assert error(regressor().fit(X[order], y[order])) < 2 * error(regressor().fit(X, y))
+
+
+def test_uneven_copies_at_tied_inputs(regressor, rng):
+    X = rng.integers(41, size=(200, 1)) / 40
+    y = curve(X[:, 0]) + 0.3 * rng.normal(size=200)
+    order = np.repeat(np.arange(200), rng.integers(1, 8, size=200))
+    np.testing.assert_allclose(regressor().fit(X[order], y[order]).predict(GRID), regressor().fit(X, y).predict(GRID))
+
+
+@pytest.mark.parametrize("amounts", [False, True])
+def test_a_response_that_is_mostly_zero_has_no_copies(regressor, rng, amounts):
+    X = rng.integers(50, size=(6000, 2)).astype(float)
+    y = rng.poisson(0.05, 6000) * (rng.gamma(4, size=6000) if amounts else 1.0)
+    model = regressor().fit(X, y)
+    assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.05)
+    assert "copies" not in notes(model)
+
+
+@pytest.mark.parametrize(("n", "bad", "inputs"), [(12, 1, 1), (2000, 60, 1), (500, 15, 3), (40_000, 100, 1)])
+def test_a_code_for_no_reading_raises_no_spikes(regressor, rng, n, bad, inputs):
+    X, y = sample(rng, n)
+    X, coded = np.column_stack([X, rng.uniform(size=(n, inputs - 1))]), np.arange(n) < bad
+    clean = regressor().fit(X[~coded], y[~coded]).predict(X)
+    model = regressor().fit(X, np.where(coded, -999, y))
+    assert np.ptp(model.predict(X) - clean) < 0.1
+    assert "far from" in notes(model)
+
+
+def test_a_robust_fit_keeps_counts(regressor, rng):
+    X = rng.uniform(size=(1000, 1))
+    y = rng.poisson(0.5 * X[:, 0])
+    assert regressor(robust=True).fit(X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.05)
+
+
+def test_an_output_with_gaps_has_its_own_support(regressor, rng, tmp_path):
+    X, y = sample(rng)
+    pd.DataFrame({"x": X[:, 0], "a": y, "b": np.where(X[:, 0] < 0.5, y, np.nan)}).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    both = regressor().fit_files(tmp_path / "t.csv", ["a", "b"], progress=False)
+    alone = regressor().fit_files(tmp_path / "t.csv", "b", x="x", progress=False)
+    np.testing.assert_allclose(both.output("b").predict(GRID), alone.predict(GRID), atol=0.05)
+    assert both.is_supported([[0.3], [0.9]]).tolist() == [True, False]
+    assert both.output("a").is_supported([[0.9]]).all()
 
 
 def test_ties_on_a_coarse_scale_are_not_copies(regressor, rng):

@@ -40,7 +40,7 @@ class Target:
         return np.array([self._errors(model, x) for model in self.fit.models])
 
     def _errors(self, model: Model, x: Floats) -> Floats:
-        return intervals.standard_error(model, self.fit.support, x, self.column, self.order)
+        return intervals.standard_error(model, model.support or self.fit.support, x, self.column, self.order)
 
     def interval(self, level: float, kind: intervals.Kind, band: Floats) -> Callable[[Floats], Floats]:
         """The function from x to ends of shape (outputs, 2, rows). A simultaneous one holds over the rows `band`."""
@@ -60,7 +60,9 @@ class Target:
 
 
 def supported(fit: Fit, x: Floats) -> Flags:
-    return np.asarray(fit.support.distance(x) == 0)
+    """For every output."""
+    supports = {model.support or fit.support for model in fit.models}
+    return np.asarray(sum(support.distance(x) for support in supports) == 0)
 
 
 def noise_std(fit: Fit, x: Floats) -> Floats:

@@ -1,16 +1,19 @@
 """The one path from a table to fitted models: profile, prepare, estimate, finish."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from basisfit.accumulate.levels import Factor
 from basisfit.accumulate.passes import Job, finish, run_together
 from basisfit.accumulate.preparation import Preparation, Prepared
 from basisfit.accumulate.profile import profile_table
-from basisfit.accumulate.reader import Reader
+from basisfit.accumulate.reader import Reader, Variables
 from basisfit.accumulate.runner import Runner, Threads, one_blas_thread
-from basisfit.data.encoding import Roles
+from basisfit.arrays import Floats
+from basisfit.data.encoding import Encoding, Roles
 from basisfit.data.table import Table
 from basisfit.errors import BasisfitError
 from basisfit.limits import MAX_INPUTS, MAX_OUTPUTS, MAX_TERMS
@@ -19,7 +22,7 @@ from basisfit.model.fit import Fit, Method
 from basisfit.model.model import Model
 from basisfit.model.noise import Estimate
 from basisfit.model.outliers import outliers_share, trimmed
-from basisfit.model.support import describe_support
+from basisfit.model.support import Support, describe_support
 from basisfit.selection.options import Projection
 from basisfit.selection.projection import Search, project
 from basisfit.shrinkage.default import shrink
@@ -47,22 +50,25 @@ def fit_models(
         preparation = Preparation(profile, roles, dict(table.kinds))
         factors = preparation.factors(every_category=projecting)
         centred = not isinstance(method, Projection) or method.trend is not None
-        jobs = []
-        for place, name in enumerate(roles.outputs):
-            prepared = preparation.prepare(name, place, not literal or settings.robust, centred)
-            jobs.append(_fit_output(replace(prepared, reader=replace(prepared.reader, factors=factors)), settings))
+        screen = not literal or settings.robust
+        outputs = [preparation.prepare(name, place, screen, centred) for place, name in enumerate(roles.outputs)]
+        jobs = [_fit_output(output, factors, settings) for output in outputs]
         models, searches = zip(*run_together(jobs, table.parts(roles.names), preparation.layout, runner), strict=True)
-        x = preparation.x
-        involved = [block.space.involves(len(x)).any(axis=0) for model in models for block in model.blocks]
-        support = describe_support(
-            x,
-            preparation.encoding,
-            preparation.variables,
-            set(np.flatnonzero(np.any(involved, axis=0)).tolist()),
+        support = _support(preparation.x, preparation.encoding, preparation.variables, models)
+        models = tuple(
+            model
+            if reader.variables is preparation.variables
+            else replace(model, support=_support(reader.sample.x, preparation.encoding, reader.variables, [model]))
+            for model, reader in zip(models, (output.reader for output in outputs), strict=True)
         )
     method_name: Method = "projection" if projecting else "shrinkage"
     notes = tuple(preparation.notes)
     return Fit(method_name, preparation.layout, support, models, profile.read, notes, robust=settings.robust), searches
+
+
+def _support(x: Floats, encoding: Encoding, variables: Variables, models: Sequence[Model]) -> Support:
+    involved = [block.space.involves(len(x)).any(axis=0) for model in models for block in model.blocks]
+    return describe_support(x, encoding, variables, set(np.flatnonzero(np.any(involved, axis=0)).tolist()))
 
 
 def _check(table: Table, roles: Roles, method: Structure | Projection) -> None:
@@ -94,8 +100,10 @@ def _estimate(reader: Reader, method: Structure | Projection) -> Job[tuple[Estim
     return (yield from shrink(reader, method)), None
 
 
-def _fit_output(prepared: Prepared, settings: Settings) -> Job[tuple[Model, Search | None]]:
-    reader, method, notes = prepared.reader, settings.method, list(prepared.notes)
+def _fit_output(
+    prepared: Prepared, factors: tuple[Factor, ...], settings: Settings
+) -> Job[tuple[Model, Search | None]]:
+    reader, method, notes = replace(prepared.reader, factors=factors), settings.method, list(prepared.notes)
     if reader.factors:
         reader = yield from _with_ratios(reader, method)
     if settings.robust:
@@ -106,11 +114,12 @@ def _fit_output(prepared: Prepared, settings: Settings) -> Job[tuple[Model, Sear
             )
     estimate, search = yield from _estimate(reader, method)
     blocks, dimension = yield from mean_blocks(estimate)
-    if prepared.unscreened is not None and settings.robust:
-        notes[len(prepared.notes) - 1] += "; the robust fit left that out"
-    elif prepared.unscreened is not None:
-        blocks.append((yield from outliers_share(prepared.unscreened, prepared.reader, blocks)))
-        notes[-1] += "; that moves the whole fit, as it does the mean, unless the fit is made robust"
+    if prepared.unscreened is not None:
+        outcome = "the robust fit left that out"
+        if not settings.robust:
+            blocks.append((yield from outliers_share(prepared.unscreened, prepared.reader, blocks)))
+            outcome = "that moves the whole fit, as it does the mean, unless the fit is made robust"
+        notes.append(f"{reader.response.name} is far from that of all nearby rows in {prepared.outliers}; {outcome}")
     model = assemble(estimate, blocks, dimension, prepared.rows)
     return replace(model, selection=None if search is None else search.selection(), notes=tuple(notes)), search
 

@@ -245,7 +245,7 @@ class Answers:
     def output(self, which: int | str) -> "Result":
         """The model of one output, by position or name."""
         model = self._fit.models[position(which, self._fit.outputs, "output")]
-        return Result(replace(self._fit, models=(model,), flat=True))
+        return Result(replace(self._fit, models=(model,), support=model.support or self._fit.support, flat=True))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, atomically. The file holds no row of the data."""

@@ -5,13 +5,14 @@ from functools import partial
 
 import numpy as np
 
+from basisfit.accumulate.copies import without_copies
 from basisfit.accumulate.levels import Factor
 from basisfit.accumulate.passes import Layout, Response
 from basisfit.accumulate.profile import Picked, Profile
 from basisfit.accumulate.reader import Reader, Variables
-from basisfit.accumulate.screening import canonical_order, drop_values, gross_outliers, without_copies
+from basisfit.accumulate.screening import drop_values, gross_outliers
 from basisfit.accumulate.statistics import Rows, orthonormalised
-from basisfit.arrays import Floats
+from basisfit.arrays import Floats, Integers
 from basisfit.data.encoding import Encoding, Roles
 from basisfit.data.table import Kind
 from basisfit.errors import BasisfitError
@@ -28,6 +29,7 @@ class Prepared:
     unscreened: Reader | None  # with the outliers, if there are any
     rows: int
     notes: tuple[str, ...]
+    outliers: str = ""  # where they are
 
 
 class Preparation:
@@ -69,12 +71,9 @@ class Preparation:
                 copied = count - round(count * len(kept) / len(rows) / copies)
                 notes.append(f"about {copied:,} rows are copies of others, and count once")
                 rows, sources = rows[kept], sources[kept]
-        order = canonical_order(rows)
+        order = _canonical_order(rows)
         rows, sources = rows[order], sources[order]
         outliers, places = self._outliers(name, place, rows, sources, complete) if screen else (np.empty(0), [])
-        if places:
-            more = f" and {len(places) - _NAMED_ROWS} more" if len(places) > _NAMED_ROWS else ""
-            notes.append(f"{name} is far from that of all nearby rows in {', '.join(places[:_NAMED_ROWS])}{more}")
         clean = drop_values(outliers, rows).y if places else rows.y
         centre = float(clean.mean() if clean.min() < clean.max() else clean[0]) if centred else 0.0
         size = float(np.abs(clean - centre).max()) or abs(centre) or 1.0  # first, so that squares cannot overflow
@@ -83,16 +82,29 @@ class Preparation:
         reader = Reader(
             rows,
             len(rows) if complete else count,
-            self.variables,
+            self.variables if len(sources) == len(used) else self._variables_on(sources),
             Response(name, centre, scale),
             complete,
             copies=copies,
         )
         if not places:
             return Prepared(reader, None, count, tuple(notes))
-        return Prepared(
-            reader.then(partial(drop_values, (outliers - centre) * (1 / scale))), reader, count, tuple(notes)
-        )
+        more = f" and {len(places) - _NAMED_ROWS} more" if len(places) > _NAMED_ROWS else ""
+        where = ", ".join(places[:_NAMED_ROWS]) + more + ("" if complete else ", and perhaps others outside the sample")
+        screened = reader.then(partial(drop_values, (outliers - centre) * (1 / scale)))
+        return Prepared(screened, reader, count, tuple(notes), where)
+
+    def _variables_on(self, used: Integers) -> Variables:
+        """For an output with gaps or copies. An input's range shrinks where the output stops well short of its end."""
+        marginals = {}
+        for column, whole in self.variables.marginals.items():
+            own = self.x[column, used]
+            first, last = np.quantile(self.x[column], [0.01, 0.99])
+            ends = whole.ends[0] if own.min() <= first else own.min(), whole.ends[1] if own.max() >= last else own.max()
+            marginals[column] = Marginal(Coordinate((column,)), self.x[:, used], ends)
+        smooth = tuple(column for column in self.variables.smooth if len(marginals[column].distinct) > 1)
+        dates = tuple(column for column in self.variables.dates if column in smooth)
+        return replace(self.variables, marginals=marginals, smooth=smooth, dates=dates)
 
     def _outliers(
         self, name: str, place: int, rows: Rows, sources: np.ndarray, complete: bool
@@ -120,6 +132,16 @@ class Preparation:
         ]
         found.sort(key=lambda row: picks[row].numbers[sources[row]])
         return rows.y[found], [picks[row].place(sources[row]) for row in found]
+
+
+def _canonical_order(rows: Rows) -> Integers:
+    """An order that depends on no units, and on the order of neither rows nor columns."""
+    order = np.argsort(rows.y)
+    if np.all(np.diff(rows.y[order])):
+        return order
+    centred = rows.x - rows.x.mean(axis=1, keepdims=True)
+    standard = centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-300)
+    return np.lexsort((np.sin(1 + standard).sum(axis=0).round(9), rows.y))
 
 
 def _variables(x: Floats, encoding: Encoding, complete: bool) -> tuple[Variables, list[str]]:

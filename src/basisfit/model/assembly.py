@@ -7,7 +7,7 @@ import numpy as np
 from basisfit.accumulate.passes import Job
 from basisfit.accumulate.reader import Reader
 from basisfit.model.continuation import continuation
-from basisfit.model.level_effects import level_blocks
+from basisfit.model.level_effects import level_blocks, level_leverages
 from basisfit.model.model import Model
 from basisfit.model.noise import Estimate, Noise, noise_quantiles, relative_noise
 from basisfit.model.validation import validate
@@ -35,10 +35,11 @@ def assemble(estimate: Estimate, blocks: list[Block], dimension: float, rows: in
     count = len(reader.sample) if whole else max(2000, int(1e8 / len(blocks[0].space) ** 2))
     part = reader if whole else replace(reader, sample=reader.sample.thinned(count))
     residuals = reader.residuals(solution.blocks).thinned(count) if reader.factors else part.residuals(solution.blocks)
-    free = np.full(1, 1 - (dimension - solution.dimension) / len(reader.sample))
-    free = np.maximum(free - (solution.leverages(residuals) if reader.complete else dimension / reader.count), 0.05)
+    free = 1 - (solution.leverages(residuals) if reader.complete else solution.dimension / reader.count)
+    free = free * (1 - level_leverages(reader, residuals))
     standard = residuals.y * np.sqrt(residuals.weights / free)
-    noisy = solution.noise_variance > 1e-12 and standard.std() > 0
+    # Correlated residuals come in runs, and a few runs say little about their distribution.
+    noisy = solution.noise_variance > 1e-12 and standard.std() > 0 and (not reader.serial or _runs(reader) > 50)
     noise = Noise(
         solution.noise_variance**0.5,
         _freedom(estimate, dimension),
@@ -81,12 +82,16 @@ def _determining(reader: Reader) -> tuple[str, ...]:
     return tuple(found)
 
 
+def _runs(reader: Reader) -> float:
+    """How many independent rows the correlated ones are worth."""
+    correlation = reader.serial.correlation if reader.serial else 0.0
+    return reader.count * (1 - correlation) / (1 + correlation)
+
+
 def _freedom(estimate: Estimate, dimension: float) -> float:
     """How much independent evidence there is about the size of the errors."""
     reader = estimate.reader
-    freedom = reader.effective_count - dimension
-    if reader.serial is not None:
-        freedom *= (1 - reader.serial.correlation) / (1 + reader.serial.correlation)
+    freedom = (reader.effective_count - dimension) * _runs(reader) / reader.count
     if estimate.shape is not None:  # each part of the range has only its own rows to go on
         freedom /= 5
     return float(max(1.0, min([freedom, *(factor.levels - 1 for factor in reader.factors if factor.group)])))

@@ -36,10 +36,11 @@ class Fit:
         blocks += [model.noise.shape.block for model in self.models if model.noise.shape]
         used = [column for block in blocks for axis in block.space.axes for column in axis.coordinate.columns]
         numeric = [column.kind != "label" for column in self.encoding.inputs]
-        described = [spread.quantiles is not None for spread in self.support.spreads]
+        supports = [self.support, *(model.support for model in self.models if model.support)]
+        described = {tuple(spread.quantiles is not None for spread in support.spreads) for support in supports}
         if not self.models or not numeric or len(self.encoding.kinds) < len(numeric):
             raise ValueError("a fit needs an output, and inputs with distinct names")
-        if max(used, default=0) >= columns or described != numeric + [False] * (columns - len(numeric)):
+        if max(used, default=0) >= columns or described != {(*numeric, *[False] * (columns - len(numeric)))}:
             raise ValueError("the model refers to inputs that it does not describe")
         if not all(0 < len(model.shares) <= len(model.blocks) and model.scale > 0 for model in self.models):
             raise ValueError("a model needs a block for each share, and a positive scale")

@@ -3,6 +3,9 @@
 import numpy as np
 
 from basisfit.accumulate.levels import Factor, LevelSums
+from basisfit.accumulate.reader import Reader
+from basisfit.accumulate.statistics import Rows
+from basisfit.arrays import Floats
 from basisfit.bases import Indicators
 from basisfit.spaces.block import Block
 from basisfit.spaces.coordinate import Coordinate
@@ -18,3 +21,12 @@ def level_blocks(residuals: LevelSums, factors: tuple[Factor, ...], noise: float
             blocks.append(Block(space, effects, np.sqrt(noise / (mass + factor.ratio)).astype(np.float32)))
             dimension += float(np.sum(mass / (mass + factor.ratio)))
     return blocks, dimension
+
+
+def level_leverages(reader: Reader, rows: Rows) -> Floats:
+    """The weight that each of some sampled rows has in the effects of its own levels, as the sample gives them."""
+    kept = np.ones(len(rows))
+    for factor in (factor for factor in reader.factors if not factor.group):
+        mass = np.bincount(reader.sample.x[factor.column].astype(int), reader.sample.weights, factor.levels)
+        kept *= 1 - rows.weights / (mass[rows.x[factor.column].astype(int)] + factor.ratio)
+    return np.asarray(1 - np.maximum(kept, 1e-9))

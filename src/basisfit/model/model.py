@@ -8,6 +8,7 @@ from basisfit.accumulate.levels import Factor
 from basisfit.arrays import Floats
 from basisfit.model.noise import Noise
 from basisfit.model.solution import Limit
+from basisfit.model.support import Support
 from basisfit.spaces.block import Block, total, total_variance
 
 
@@ -55,6 +56,7 @@ class Model:
     selection: Selection | None = None
     determined_by: tuple[str, ...] = ()  # inputs that alone nearly give y away, as a second output would
     notes: tuple[str, ...] = ()
+    support: Support | None = None  # of its own rows, if it lacks some that other outputs have
 
     def __call__(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
         """The function, or its derivative in one column."""

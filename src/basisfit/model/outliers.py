@@ -30,11 +30,13 @@ def trimmed(reader: Reader, estimate_on: Callable[[Reader], tuple[Estimate, list
     """The reader without the rows that lie far from a fit on the others. `estimate_on` gives all that fit's blocks."""
     rows = reader.sample
     sizes = np.abs(rows.y - np.median(rows.y))
-    kept = sizes <= 4 * _ROBUST_CUT * np.quantile(sizes, 0.75)
+    # Where most rows share one value, as with counts, only the others can show the scale of the noise.
+    telling = sizes > 0 if 0.4 < np.mean(sizes == 0) < 1 else np.ones(len(rows), bool)
+    kept = sizes <= 4 * _ROBUST_CUT * np.quantile(sizes[telling], 0.75)
     for _ in range(5):
         estimate, blocks = estimate_on(reader.only(rows[kept]))
         sizes = _misfit(blocks, estimate.shape, rows)
-        cut = max(_ROBUST_CUT * 1.4826 * float(np.median(sizes)), 1e-6)
+        cut = max(_ROBUST_CUT * 1.4826 * float(np.median(sizes[telling])), 1e-6)
         if np.array_equal(sizes <= cut, kept):
             break
         kept = sizes <= cut

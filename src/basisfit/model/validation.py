@@ -7,6 +7,7 @@ import numpy as np
 from basisfit.accumulate.passes import finish
 from basisfit.accumulate.reader import Reader
 from basisfit.arrays import Floats, Integers
+from basisfit.model.level_effects import level_leverages
 from basisfit.model.model import Quality
 from basisfit.model.noise import Estimate
 from basisfit.model.solution import Solution
@@ -40,12 +41,17 @@ def _fold_residuals(solution: Solution, reader: Reader, folds: Integers) -> Floa
     root = block.root.astype(float) / max(solution.shares[0] * solution.noise_variance, 1e-300) ** 0.5
     predicted = replace(reader, factors=tuple(factor for factor in reader.factors if not factor.group))
     residuals = predicted.residuals(solution.blocks)
-    errors = residuals.y.copy()
+    errors = residuals.y / (1 - level_leverages(predicted, residuals))
+    whole = finish(reader.only(residuals).statistics([block.space]))[0] if reader.serial else None
     unpooled = tuple(replace(factor, group=True) for factor in reader.factors)  # a fold cannot see other folds' levels
     for fold in np.unique(folds):
         inside = folds == fold
         held = replace(reader.only(residuals[inside]), factors=unpooled)
-        sums = finish(held.statistics([block.space]))[0].mixed(root.T)
+        if whole is None:
+            sums = finish(held.statistics([block.space]))[0].mixed(root.T)
+        else:  # correlated rows do not add: a block holds what the rest lack
+            rest = finish(reader.only(residuals[~inside]).statistics([block.space]))[0]
+            sums = replace(whole, gram=whole.gram - rest.gram, cross=whole.cross - rest.cross).mixed(root.T)
         leverages, directions = np.linalg.eigh(sums.gram)
         shift = root @ directions @ (sums.cross @ directions / np.maximum(1 - leverages, 0.15))
         errors[inside] += block.space.combine(held.sample.x, shift[None])[0]

@@ -68,7 +68,8 @@ def likely_serial(rows: Rows, column: int, periods: list[float]) -> Serial | Non
     found = {correlation: evidence(correlation) for correlation in _FIRST_TRIED}
     if max(found.values()) == found[0] and evidence(0.15) < found[0] + 1:
         return None
-    found.update({correlation: evidence(correlation) for correlation in _THEN_TRIED})
+    most = max(0.86, 1 - 20 / len(rows))  # a longer memory cannot be told from the trend, which then takes it
+    found.update({correlation: evidence(correlation) for correlation in _THEN_TRIED if correlation <= most})
     best = max(found, key=lambda correlation: found[correlation])
     return Serial(column, step, best) if found[best] > found[0] + 2 else None
 

@@ -4,11 +4,18 @@ import numpy as np
 
 from basisfit.arrays import Floats
 
-CALENDAR = (365.2425, 7.0, 1.0)  # in days
+YEAR = 365.2425
+CALENDAR = (YEAR, 7.0, 1.0)  # in days
 _PADDING = 4
 _FEWEST_CYCLES = 5
 _MOST_CYCLES = 1000  # along an input that is not a time
 _MOST_PERIODS = 3
+
+
+def few_years(days: Floats) -> bool:
+    """Whether these are at most weekly readings, several a year, over two to six years."""
+    years = float(np.ptp(days)) / YEAR
+    return 1.7 < years < 6 and 3.5 * years < len(np.unique(days)) < 55 * years
 
 
 def find_periods(time: Floats, y: Floats, calendar: bool, timed: bool) -> list[float]:
@@ -59,8 +66,11 @@ def _harmonics(t: Floats, cycles: float, steps: float, most: int = 6) -> Floats:
 def _prominence(t: Floats, y: Floats, cycles: float) -> float:
     """The power at a frequency over the typical power nearby."""
     near = cycles + np.arange(1, 13) * max(1.0, cycles / 50) * np.array([[1], [-1]])
-    angles = 2 * np.pi * np.outer(np.append(cycles, near[near > cycles / 2]), t)
+    frequencies = np.append(cycles, near[near > cycles / 2])
+    angles = 2 * np.pi * np.outer(frequencies, t)
     power = (np.cos(angles) @ y) ** 2 + (np.sin(angles) @ y) ** 2
+    # A wandering series has most power at low frequencies, which must not pass for a peak.
+    power *= frequencies ** np.clip(-np.polyfit(np.log(frequencies[1:]), np.log(power[1:] + 1e-300), 1)[0], 0, 2)
     return float(power[0] / (np.median(power[1:]) / np.log(2) + 1e-300))
 
 

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from basisfit.accumulate.passes import Job, finish
 from basisfit.accumulate.reader import Reader
 from basisfit.model.solution import Solution
@@ -34,7 +36,9 @@ class Draft:
 
     @property
     def noisy(self) -> bool:
-        return self.solution.noise_variance > NOISE_FREE
+        """A y that is mostly one value can be passed through nearly exactly, and still be noise."""
+        y = self.reader.sample.y
+        return self.solution.noise_variance > NOISE_FREE or bool(np.mean(y == np.median(y)) > 0.8)
 
 
 def draft_of(reader: Reader, structure: Structure) -> Draft:

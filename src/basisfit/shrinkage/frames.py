@@ -146,7 +146,7 @@ def _settled_strands(reader: Reader, structure: Structure, style: Style) -> Iter
     for column, period in structure.cycles:
         marginal = variables.marginals[column]
         step = float(np.median(np.diff(marginal.unscaled(marginal.distinct))))
-        harmonics = int(np.clip(period / step / 2 + 1e-6, 1, 16))  # higher ones would be aliases
+        harmonics = int(np.clip(period / step / 2 + 0.15, 1, 16))  # higher ones are aliases; months vary in length
         yield Strand(cycle_axis(column, marginal.linear.centres[0], period, harmonics), column, 2)
     for column in variables.flags:
         yield Strand(

@@ -9,7 +9,7 @@ from basisfit.accumulate.reader import Reader
 from basisfit.accumulate.serial import Serial
 from basisfit.accumulate.statistics import Rows
 from basisfit.shrinkage.correlation import is_series, likely_serial, time_column
-from basisfit.shrinkage.cycles import CALENDAR, find_periods
+from basisfit.shrinkage.cycles import CALENDAR, YEAR, few_years, find_periods
 from basisfit.shrinkage.draft import Draft, draft_of
 from basisfit.spaces.block import Block, total
 
@@ -25,12 +25,15 @@ def best_in_time(plain: Draft, reader: Reader) -> Draft:
     rows, dated = _along(plain, column), column in variables.dates
     known = [period for along, period in given.cycles if along == column]
     found = [] if known else find_periods(rows.x[column], rows.y, dated, time is not None)
+    # Over a few years the spectrum is too coarse to show a season, so the evidence is asked directly.
+    hunch = dated and not (known or found) and few_years(rows.x[column])
+    found = [YEAR] if hunch else found
     series = plain.noisy and time is not None and reader.complete and not reader.factors and is_series(rows, column)
     scored = [(plain.evidence, plain)]
     for periods in [[], found] if found else [[]]:
         structure = replace(given, cycles=(*given.cycles, *((column, period) for period in periods)))
         # A period pays for the search that found it. Calendar ones win ties instead, since they can forecast.
-        fee = sum(-3 if dated and period in CALENDAR else math.log(len(rows)) for period in periods)
+        fee = sum(3 if hunch else -3 if dated and period in CALENDAR else math.log(len(rows)) for period in periods)
         serials: list[Serial | None] = [None] if periods else []
         if series and (serial := likely_serial(rows, column, known + periods)):
             # Beside a cycle the trend can be rougher than the pilot's spline, which shortens the noise's memory.

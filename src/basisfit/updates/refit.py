@@ -101,6 +101,7 @@ def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]]) -> Model:
             1 - error / variance if variance else 0.0,
         ),
         selection=None,
+        support=None,
         notes=("refitted from statistics, in the spaces of an earlier fit",),
     )
 
