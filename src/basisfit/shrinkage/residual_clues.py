@@ -36,7 +36,7 @@ class Clues:
         strengths[axis_of[:, None] >= axis_of] = -1
         best = np.argsort(-strengths, axis=None)[: min(_PAIRS, np.count_nonzero(strengths >= 0))]
         first, second = np.unravel_index(best, strengths.shape)
-        triples = unit[np.array([*combinations(range(count), 3)] if count <= 10 else np.empty((0, 3), int))].sum(axis=1)
+        triples = unit[np.array([*combinations(range(count), 3)] if count <= 16 else np.empty((0, 3), int))].sum(axis=1)
         return np.concatenate([mains, low[owners[first]] + low[owners[second]], triples.astype(np.int16)])
 
     def merits(self, cells: Integers, priorities: Floats) -> Floats:

@@ -12,8 +12,6 @@ from basisfit.shrinkage.tensor_prior import TensorPrior, hyperprior
 from basisfit.spaces.block import Block
 from basisfit.spaces.space import Space
 
-_PARSIMONY = 1.08  # on the Occam factor and the covariance: it offsets the tuning of so many parameters
-
 
 def _lapack() -> Any:
     from scipy.linalg import lapack  # slow to import, and a curve does without it
@@ -53,8 +51,9 @@ class Centred:
 class Posterior:
     """In units where each term's prior is standard normal. `valid` is false if the factorisation failed."""
 
-    def __init__(self, data: Centred, log_variances: Floats) -> None:
-        self.data = data
+    def __init__(self, data: Centred, log_variances: Floats, widening: float) -> None:
+        """`widening` multiplies the covariance, since the prior was tuned on the same rows."""
+        self.data, self.widening = data, widening
         largest = np.log(3e11 / np.maximum(data.gram.diagonal(), data.weight))  # keeps the factor accurate
         self.scales = np.exp(np.clip(log_variances, -60, largest) / 2)
         precision = data.gram * self.scales
@@ -91,7 +90,7 @@ class Posterior:
         root = np.zeros((len(space), len(space)))
         root[1:, 1:] = _lapack().dtrtri(self.factor, lower=1)[0].T * self.scales[:, None]
         root[0] = np.append(self.data.weight**-0.5, -self.data.means @ root[1:, 1:])
-        root = (root[::-1, ::-1] * (share * _PARSIMONY * self.noise_variance) ** 0.5).astype(np.float32)
+        root = (root[::-1, ::-1] * (share * self.widening * self.noise_variance) ** 0.5).astype(np.float32)
         return Block(space.subspace(np.arange(len(space))[::-1]), share * self.coefficients[::-1], root)
 
 
@@ -99,15 +98,16 @@ def tune(data: Centred, prior: TensorPrior, cells: Integers, owners: Integers, s
     """Update `prior`, and return the posterior with its penalised evidence. Term d is of cell `owners[d]`."""
     matrix, numbers, values = prior.linearised(cells)
     matrix = matrix[owners]
-    means, spreads = hyperprior(numbers)
+    # With few rows for each axis, a prior of so many parameters could explain noise. So complexity costs more
+    # than its Occam factor, and the axes are held closer together. The constants are set by simulation.
+    scarcity = min(cells.shape[1], 4 * cells.shape[1] ** 0.5) / data.freedom
+    parsimony = 1.07 + 3 * scarcity
+    means, spreads = hyperprior(numbers, 1 + 2 * scarcity)
 
     def at(values: Floats) -> tuple[Posterior, float]:
-        posterior = Posterior(data, matrix @ values)
+        posterior = Posterior(data, matrix @ values, 1.08 + 0.7 * scarcity)
         penalty = np.sum(((values - means) / spreads) ** 2) / 2
-        return (
-            posterior,
-            _PARSIMONY * posterior.occam + posterior.fit - penalty if posterior.valid else -np.inf,
-        )
+        return posterior, parsimony * posterior.occam + posterior.fit - penalty if posterior.valid else -np.inf
 
     posterior, evidence = at(values)
     while not posterior.valid:  # rounding in a nearly singular Gram matrix: shrink every term
@@ -115,7 +115,7 @@ def tune(data: Centred, prior: TensorPrior, cells: Integers, owners: Integers, s
         posterior, evidence = at(values)
     for _ in range(steps):
         determined, standard = posterior.determined, posterior.standard / posterior.noise_variance**0.5
-        gradient = matrix.T @ (standard**2 - _PARSIMONY * determined) / 2 - (values - means) / spreads**2
+        gradient = matrix.T @ (standard**2 - parsimony * determined) / 2 - (values - means) / spreads**2
         # The mean of the expected and the average information: positive, and close to the Hessian.
         hat = -posterior.covariance
         hat.flat[:: len(hat) + 1] += 1

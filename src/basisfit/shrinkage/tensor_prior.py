@@ -109,9 +109,10 @@ def _features(cells: Integers) -> tuple[Integers, Floats]:
     return np.column_stack([*numbers, group_numbers(cells)]), np.column_stack([shared, *own, order <= LARGEST_GROUP])
 
 
-def hyperprior(numbers: Integers) -> tuple[Floats, Floats]:
-    """The prior mean and standard deviation of each parameter."""
-    means, spreads = np.zeros(len(numbers)), _OWN[np.minimum(numbers % _SLOTS, len(_OWN) - 1)]
+def hyperprior(numbers: Integers, pooling: float = 1.0) -> tuple[Floats, Floats]:
+    """The prior mean and standard deviation of each parameter. `pooling` narrows those of single axes and groups."""
+    means = np.zeros(len(numbers))
+    spreads = np.where(numbers < 0, _GROUP_SPREAD, _OWN[np.minimum(numbers % _SLOTS, len(_OWN) - 1)]) / pooling
     shared = (numbers >= 0) & (numbers < _SLOTS)
     means[shared], spreads[shared] = _SHARED[numbers[shared]].T
-    return means, np.where(numbers < 0, _GROUP_SPREAD, spreads)
+    return means, spreads
