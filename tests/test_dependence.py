@@ -121,3 +121,18 @@ def test_a_turned_map_gives_the_same_surface(rng):
         bf.BasisRegressor(coordinates=(0, 1)).fit(X @ m, y).predict(queries @ m) for m in (np.eye(2), turn)
     )
     assert np.sqrt(np.mean((plain - turned) ** 2)) < 0.005 * y.std()
+
+
+def test_three_years_of_months_show_a_december_peak(rng):
+    months = np.arange(48)
+    days, sales = (np.datetime64("2020-01") + months).astype("datetime64[D]"), 100 + months + 60 * (months % 12 == 11)
+    model = bf.BasisRegressor().fit({"day": days[:36]}, sales[:36] + 3 * rng.normal(size=36))
+    np.testing.assert_allclose(model.predict({"day": days[36:]}), sales[36:], atol=8)
+
+
+def test_random_walks_seldom_get_a_season():
+    days, seasons = np.datetime64("2018-01-01") + np.arange(1400), 0
+    for rng in map(np.random.default_rng, range(8)):
+        model = bf.BasisRegressor().fit({"day": days}, np.cumsum(rng.normal(size=1400)))
+        seasons += len(model.components({"day": days[:1]})) > 1
+    assert seasons <= 1

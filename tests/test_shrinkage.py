@@ -46,7 +46,7 @@ def test_a_mixture_equals_the_sum_over_its_members(rng, fixed):
 def test_a_tensor_posterior_equals_the_dense_one(rng):
     design, y, logs = rng.normal(1, size=(30, 7)), rng.normal(size=30), rng.normal(size=7)
     whole = np.column_stack([np.ones(30), design])
-    posterior = Posterior(Centred.of(Statistics(30, whole.T @ whole, whole.T @ y, y @ y)), logs)
+    posterior = Posterior(Centred.of(Statistics(30, whole.T @ whole, whole.T @ y, y @ y)), logs, 1.0)
     evidence, mean = dense_posterior(design, y, np.diag(np.exp(logs)))
     assert posterior.occam + posterior.fit + np.log(30) / 2 == pytest.approx(evidence)
     np.testing.assert_allclose(posterior.coefficients, [np.mean(y - design @ mean), *mean])

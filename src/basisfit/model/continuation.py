@@ -25,8 +25,8 @@ def without_cycles(block: Block) -> Block:
 def continuation(blocks: Sequence[Block], reader: Reader, time: int | None) -> Block | None:
     """Lines that start where the clamps bite, at the overall slope times the share of the effect that it explains.
 
-    A straight effect so goes on for ever, and a wiggle's slope goes nowhere. Along `time`, the last wiggle
-    also fades back to the broad trend.
+    A straight effect so goes on for ever, and a wiggle's slope goes nowhere, nor does an effect that has
+    flattened out. Along `time`, the last wiggle also fades back to the broad trend.
     """
     trends = [without_cycles(block) for block in blocks]
     clamps = {
@@ -57,14 +57,27 @@ def continuation(blocks: Sequence[Block], reader: Reader, time: int | None) -> B
         if offsets.any() and changes.any():
             slope = float(offsets @ changes / (offsets @ offsets))
             share = slope**2 * float(offsets @ offsets / (changes @ changes))
-            pieces.append((replace(coordinate, bends=coordinate.bends[:1], excess=True), slope * share))
+            excess = replace(coordinate, bends=coordinate.bends[:1], excess=True)
+            pieces += _onward(excess, z, effect, slope * share)
             if column == time:
                 far = x[:, place, :, :2].copy()
                 far[column] = marginal.unscaled(np.array([-1e9, 1e9]))
                 held = total(trends, far.reshape(len(far), -1)).reshape(-1, 2).mean(axis=0)
-                pieces += _fading(pieces[-1][0], z, effect, held)
+                pieces += _fading(excess, z, effect, held)
     axes = tuple(Axis(coordinate, Line(), 1) for coordinate, _ in pieces)
     return Block(Space(axes, np.eye(len(axes), dtype=int)), np.array([slope for _, slope in pieces]))
+
+
+def _onward(excess: Coordinate, z: Floats, effect: Floats, slope: float) -> list[tuple[Coordinate, float]]:
+    """`slope` beyond each end, but at most twice that of the outer third of the data on that side."""
+    thirds = np.linspace(z[0], z[-1], 4)
+    outer = (np.diff(np.interp(thirds, z, effect)) / np.diff(thirds))[::2]
+    below, above = np.clip(2 * outer, min(slope, 0), max(slope, 0)).tolist()
+    if below == above:
+        return [(excess, below)]
+    clamp = excess.bends[0]
+    lower, upper = replace(clamp, high=_FAR), replace(clamp, low=-_FAR)
+    return [(replace(excess, bends=(lower,)), below), (replace(excess, bends=(upper,)), above)]
 
 
 def _fading(excess: Coordinate, z: Floats, effect: Floats, held: Floats) -> list[tuple[Coordinate, float]]:

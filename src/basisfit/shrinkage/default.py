@@ -52,7 +52,13 @@ def _on_all_rows(draft: Draft, reader: Reader) -> Job[tuple[Draft, Serial | None
 
 def _exact(shrunken: Solution, reader: Reader) -> Job[Solution]:
     """Without noise there is nothing to shrink, and plain least squares can reach machine precision."""
-    exact = (yield from project(reader, Projection()))[0].solution
-    part = reader.sampled(2000)
-    better = np.mean(exact.left_out(part) ** 2) < np.mean(shrunken.left_out(part) ** 2)
-    return exact if better else shrunken
+    estimate, search = yield from project(reader, Projection())
+    exact, part, variables = estimate.solution, reader.sampled(2000), reader.variables
+    if np.mean(exact.left_out(part) ** 2) >= np.mean(shrunken.left_out(part) ** 2):
+        return shrunken
+    sizes = search.selection().dimensions
+    if any(sizes[column] >= len(variables.marginals[column].distinct) > 2 for column in variables.smooth):
+        # A function for each level of a grid passes through anything, so the doubt between the levels remains.
+        doubt = [replace(block, coefficients=0 * block.coefficients) for block in shrunken.blocks]
+        return replace(exact, doubt=(*exact.doubt, *doubt))
+    return exact

@@ -90,7 +90,8 @@ def _resolution(reader: Reader) -> int:
 
 
 def _smooth_strands(marginal: Marginal, source: int, style: Style, count: int) -> Iterator[Strand]:
-    count = min(count, len(marginal.distinct) - 1)
+    # A few functions more than the values can settle carry the doubt about what lies between them.
+    count = min(count, len(marginal.distinct) + 2 if len(marginal.distinct) > 2 else 1)
     if style == "polynomial":
         yield Strand(polynomial_axis(marginal, min(count, 30)), source)
     else:

@@ -25,15 +25,16 @@ def error_products(fits: Sequence[tuple[Solution, Reader]], fees: Sequence[float
     """Of fits to the same rows under other weights, measured with the weights of the first.
 
     Residuals flatter a fit by twice each row's leverage times its noise variance. That is judged row by row,
-    by its neighbours `along` a lone input and otherwise by the last fit, so that chasing an outlier costs more
-    than it gains. A fee is the number of parameters that a fit's leverages do not show.
+    by its neighbours `along` a lone input and otherwise by its leave-one-out errors, so that chasing an outlier
+    costs more than it gains. A fee is the number of parameters that a fit's leverages do not show.
     """
     count = max(2000, int(4e8 / len(fits[0][0].blocks[0].space) ** 2))
     parts = [reader.sampled(count) for _, reader in fits]
     roots = np.sqrt(parts[0].sample.weights)
     residuals = np.array([parts[0].residuals(solution.blocks).y * roots for solution, _ in fits])
     leverages = np.array([fit.leverages(part.sample) for (fit, _), part in zip(fits, parts, strict=True)])
-    noise = (residuals[-1] / (1 - leverages[-1]) if along is None else parts[0].sample.roughness(along)) ** 2
+    left_out = residuals / (1 - leverages)
+    noise = np.abs(left_out[0] * left_out[-1]) if along is None else parts[0].sample.roughness(along) ** 2
     unit = float(np.average(noise, weights=leverages[0] + 1e-300)) * parts[0].count / fits[0][1].count + 1e-300
     optimism = (leverages + leverages**2 / 2) @ noise  # the square allows for new rows falling between the old
     if parts[0].count < fits[0][1].count:

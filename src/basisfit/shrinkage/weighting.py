@@ -25,7 +25,7 @@ from basisfit.spaces.block import Block
 
 # The parameters that leverages do not show. A full curve has searched for features, and weights were fitted too.
 _CURVE_FEES = (12, 2, 8, 4)  # full and cautious, then the same with weights
-_SURFACE_FEES = (6, 1)  # without and with weights
+_SURFACE_FEES = (6, 6)  # without and with weights
 
 
 def allow_for_noise(draft: Draft) -> Job[Estimate]:
