@@ -23,9 +23,9 @@ def problem(rows, inputs, queries=10_000):
 
 
 def timed(call, budget=2.0):
-    """The result, and the median seconds of as many runs as fit in the budget. A quick call is warmed up first."""
+    """The result, and the median seconds of the runs that fit in the budget. Under 10 s, the first is a warm-up."""
     times = []
-    while not times or (sum(times) < budget and len(times) < 200):
+    while len(times) < (1 if sum(times) > 10 else 2) or (sum(times[1:]) < budget and len(times) < 200):
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

@@ -6,7 +6,6 @@ import numpy as np
 
 from basisfit import kernels
 from basisfit.arrays import Flags, Floats, Integers, packed
-from basisfit.bases import Spline
 from basisfit.spaces.space import Space
 
 ROUNDING = 1e-13  # the share of a Gram matrix summed from rows that cannot be trusted
@@ -105,11 +104,9 @@ def accumulate(space: Space, rows: Rows) -> Statistics:
 
 def spline_sums(space: Space, x: Floats, weights: Floats, weighted: Floats) -> tuple[Floats, Floats] | None:
     """The banded Gram matrix and the cross sums, if the space is all the B-splines of one axis."""
-    if len(space.axes) != 1 or not isinstance(spline := space.axes[0].basis, Spline):
+    if (spline := space.spline) is None:
         return None
     axis, size = space.axes[0], spline.size
-    if axis.mixing is not None or not np.array_equal(space.terms[:, 0], np.arange(1, size + 1)):
-        return None
     first, values = spline.local(axis.coordinate(x))
     cells = np.arange(len(spline.cells))
     gram, cross = np.zeros((size, size)), np.zeros(size)

@@ -83,6 +83,15 @@ class Spline(Basis):
         pieces = windows.transpose(0, 2, 1) @ self._differentiated(order)
         return partial(self._at, packed(pieces.transpose(1, 0, 2)))
 
+    def quadratic_form(self, matrix: Floats) -> Callable[[Floats], Floats]:
+        """The map from t to φ(t)ᵀ matrix φ(t), as (1, len(t)). It is a polynomial in each cell."""
+        near = np.arange(len(self.cells))[:, None] + np.arange(self.degree + 1)
+        products = self._pieces.transpose(0, 2, 1) @ matrix[near[:, :, None], near[:, None]] @ self._pieces
+        pieces = np.zeros((1, len(self.cells), 2 * self.degree + 1))
+        for power in range(self.degree + 1):
+            pieces[0, :, power : power + self.degree + 1] += products[:, power]
+        return partial(self._at, pieces)
+
     def _at(self, pieces: Floats, t: Floats) -> Floats:
         return _polynomials(*self.cells.locate(t), pieces)
 

@@ -91,9 +91,9 @@ def refine(stack: Stack, reader: Reader, structure: Structure, changed: bool) ->
                 tensor.frame, reader, terms, 3 if tensor.saturated or not reader.complete else 2, tensor
             )
         refined.append(tensor)
-    if reader.complete and any(new is not old for new, old in zip(refined, tensors, strict=True)):
-        return _stacked(refined, reader, structure)
-    return Stack(refined, shares)
+    restack = reader.complete and any(new is not old for new, old in zip(refined, tensors, strict=True))
+    refined = [tensor.trimmed() for tensor in refined]
+    return _stacked(refined, reader, structure) if restack else Stack(refined, shares)
 
 
 def _gridded(tensor: Tensor, reader: Reader) -> Job[Reader]:

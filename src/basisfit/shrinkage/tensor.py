@@ -56,6 +56,18 @@ class Tensor:
         prior = replace(self.prior, rejected=self.prior.rejected | set(group_numbers(self.cells[~kept]).tolist()))
         return Tensor.tuned(self.frame, prior, self.cells[kept], statistics.of_terms(terms), 2)
 
+    def trimmed(self) -> "Tensor":
+        """Without the terms that the data barely touch, which together hold a hundredth of the dimension."""
+        posterior = self.posterior
+        determined = np.bincount(self.owners, posterior.determined)
+        ordered = np.sort(determined)
+        kept = determined >= min(ordered[np.searchsorted(np.cumsum(ordered), 0.01 * ordered.sum())], 0.02) * (1 - 1e-6)
+        if kept.mean() > 0.9:
+            return self
+        terms, (space, owners) = kept[self.owners], self.frame.space(self.cells[kept])
+        posterior = Posterior(posterior.data.of_terms(terms), 2 * np.log(posterior.scales[terms]), posterior.widening)
+        return replace(self, cells=self.cells[kept], owners=owners, space=space, posterior=posterior)
+
     def _supported(self) -> Flags:
         """The weakest group goes first, since correlated groups each look idle beside the other."""
         posterior = self.posterior

@@ -1,13 +1,13 @@
 """The posterior of a tensor space, with its prior's parameters tuned by Newton steps on the evidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from basisfit.accumulate.statistics import Statistics
-from basisfit.arrays import Floats, Integers
+from basisfit.arrays import Flags, Floats, Integers
 from basisfit.shrinkage.tensor_prior import TensorPrior, hyperprior
 from basisfit.spaces.block import Block
 from basisfit.spaces.space import Space
@@ -46,6 +46,9 @@ class Centred:
             sums / weight,
             level,
         )
+
+    def of_terms(self, chosen: Flags) -> "Centred":
+        return replace(self, gram=self.gram[chosen][:, chosen], cross=self.cross[chosen], means=self.means[chosen])
 
 
 class Posterior:

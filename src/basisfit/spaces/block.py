@@ -1,6 +1,6 @@
 """A function in a space, with its uncertainty."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -59,11 +59,19 @@ class Block:
             return Space.of(self.space.axes[0].combined(self.root[None].astype(float))), np.ones((1, 1))
         return self.space, packed(self.root.T[self.root.any(axis=0)])
 
+    @cached_property
+    def _spline_variance(self) -> Callable[[Floats], Floats] | None:
+        if self.space.spline is None or self.root is None or self.root.ndim == 1:
+            return None
+        return self.space.spline.quadratic_form(packed(self.root) @ self.root.T)
+
     def variance(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
         """The variance of the function's error, or of its derivative's."""
         variance = np.zeros(x.shape[1])
         if self.root is None:
             return variance
+        if not order and self._spline_variance is not None:
+            return np.asarray(np.maximum(self._spline_variance(self.space.axes[0].coordinate(x))[0], 0))
         space, mixing = self._errors
         step = max(512, 1_000_000 // (len(space) + 1))
         for start in range(0, x.shape[1], step):

@@ -120,6 +120,14 @@ class Space:
         terms, places = np.unique(padded, axis=0, return_inverse=True)
         return Space(tuple(self.axes[a] for a in along), terms[:, :-1]), places.ravel()
 
+    @cached_property
+    def spline(self) -> Spline | None:
+        """The basis, if the space is all the B-splines of one axis. Few of those overlap, which saves work."""
+        if len(self.axes) != 1 or not isinstance(spline := self.axes[0].basis, Spline):
+            return None
+        whole = self.axes[0].mixing is None and np.array_equal(self.terms[:, 0], np.arange(1, spline.size + 1))
+        return spline if whole else None
+
     @property
     def rotated(self) -> bool:
         """Whether any axis mixes columns."""
