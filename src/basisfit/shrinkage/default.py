@@ -47,7 +47,7 @@ def _on_all_rows(draft: Draft, reader: Reader) -> Job[tuple[Draft, Serial | None
         return draft, serial
     else:
         form = yield from curve_of(reader, draft.structure)
-    return Draft(reader, draft.structure, form.solution(), form), serial
+    return Draft(reader, draft.structure, form), serial
 
 
 def _exact(shrunken: Solution, reader: Reader) -> Job[Solution]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,8 +24,12 @@ class Draft:
 
     reader: Reader
     structure: Structure
-    solution: Solution
     form: Curve | Stack
+    pilot: bool = False
+
+    @cached_property
+    def solution(self) -> Solution:
+        return self.form.solution("pilot") if self.pilot and isinstance(self.form, Curve) else self.form.solution()
 
     @property
     def evidence(self) -> float:
@@ -50,9 +55,8 @@ def draft_of(reader: Reader, structure: Structure) -> Draft:
     part = reader.sampled(len(reader.sample) if whole else 7000 if reader.complete else 4000)
     if _is_curve(reader, structure):
         curve = finish(curve_of(part, structure, MOST_CELLS if reader.complete else 45))
-        return Draft(part, structure, curve.solution("full" if reader.complete else "pilot"), curve)
-    stack = explore(part, structure, reader)
-    return Draft(part, structure, stack.solution(), stack)
+        return Draft(part, structure, curve, pilot=not reader.complete)
+    return Draft(part, structure, explore(part, structure, reader))
 
 
 def _is_curve(reader: Reader, structure: Structure) -> bool:

@@ -81,7 +81,9 @@ def refine(stack: Stack, reader: Reader, structure: Structure, changed: bool) ->
     """Give a stack the full budget, on rows that have `changed` or not."""
     tensors, shares = stack.tensors, stack.shares
     if reader.count > _MANY_ROWS:  # at this size the gain from stacking is not worth a further pass
-        tensors, shares = [tensors[int(shares.argmax())]], np.ones(1)
+        # Turned axes cannot use local moments, so in a plane they must be clearly better.
+        slow = [tensor.space.rotated and len(reader.variables.used) == 2 for tensor in tensors]
+        tensors, shares = [tensors[int(np.argmax(shares / np.where(slow, 4, 1)))]], np.ones(1)
     reader = yield from _gridded(tensors[0], reader)
     terms = _budget(reader, structure, min(reader.effective_count / 2, 1400 if reader.count < 2e5 else 900))
     refined = []

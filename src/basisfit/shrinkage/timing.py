@@ -19,8 +19,7 @@ def best_in_time(plain: Draft, reader: Reader) -> Draft:
     variables, given = reader.variables, plain.structure
     time = time_column(variables, reader.count)
     column = variables.smooth[0] if time is None and len(variables.smooth) == 1 else time
-    # What is left of an exact fit is smooth, and would pass for cycles and correlation.
-    if column is None or column in given.bases or not (plain.noisy or variables.dates):
+    if column is None or column in given.bases:
         return plain
     rows, dated = _along(plain, column), column in variables.dates
     known = [period for along, period in given.cycles if along == column]
@@ -28,7 +27,10 @@ def best_in_time(plain: Draft, reader: Reader) -> Draft:
     # Over a few years the spectrum is too coarse to show a season, so the evidence is asked directly.
     hunch = dated and not (known or found) and few_years(rows.x[column])
     found = [YEAR] if hunch else found
-    series = plain.noisy and time is not None and reader.complete and not reader.factors and is_series(rows, column)
+    # What is left of an exact fit is smooth, and would pass for cycles and correlation.
+    series = time is not None and reader.complete and not reader.factors and is_series(rows, column) and plain.noisy
+    if not (series or (found and (dated or plain.noisy))):
+        return plain
     scored = [(plain.evidence, plain)]
     for periods in [[], found] if found else [[]]:
         structure = replace(given, cycles=(*given.cycles, *((column, period) for period in periods)))
@@ -47,7 +49,7 @@ def best_in_time(plain: Draft, reader: Reader) -> Draft:
 def _along(draft: Draft, column: int) -> Rows:
     """The draft's rows, with what the other inputs explain taken out of y."""
     rows, others = draft.reader.sample, []
-    for block in draft.solution.blocks:
+    for block in draft.solution.blocks if len(rows.x) > 1 else ():
         chosen = np.delete(block.space.involves(len(rows.x)), column, axis=1).sum(axis=1) > 0
         others.append(Block(block.space.subspace(chosen), block.coefficients[chosen]))
     return replace(rows, y=rows.y - total(others, rows.x))
