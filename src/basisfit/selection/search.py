@@ -184,12 +184,14 @@ def _probe_points(reader: Reader, columns: tuple[int, ...]) -> Floats:
 
 def _refined(choice: Choice, reader: Reader, options: Projection) -> Job[Choice]:
     """The Gram matrix squares the condition number. Where that costs digits, the residuals win them back."""
+    # A noisy curve loses far less than its standard error until much later.
+    harmless = 1e10 if len(reader.variables.used) == 1 and not options.literal else 1e8
     for _ in range(3):
         best, length = choice.best, choice.length
         condition = np.max(best.inverse[:length] ** 2 @ best.gram.diagonal(), initial=1)
         before = best.residuals[choice.model]
         fixed = options.dimensions is not None and reader.complete
-        if not fixed and before > 1e-7 * best.count * _floor(reader, 1.0) and condition < 1e8:
+        if not fixed and before > 1e-7 * best.count * _floor(reader, 1.0) and condition < harmless:
             break
         space = best.collection.space.subspace(best.terms)
         residuals = reader.minus([Block(space.subspace(np.arange(length)), best.coefficients(length))])
