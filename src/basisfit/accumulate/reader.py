@@ -1,5 +1,6 @@
 """What an estimator sees of the data: a sample, and the statistics of any space over all rows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -74,6 +75,10 @@ class Reader:
         count = len(sample) if self.complete else self.count
         return replace(self, sample=sample, count=count, response=self.response.then(step), moments=None)
 
+    def thinned(self, count: int) -> "Reader":
+        """The reader whose passes keep about `count` rows, drawn at random from every batch."""
+        return replace(self, count=count, response=self.response.then(partial(_some, count / self.count)), moments=None)
+
     def minus(self, blocks: Sequence[Block]) -> "Reader":
         """The reader of the residuals."""
         return self.then(partial(_subtract, tuple(blocks)))
@@ -128,6 +133,11 @@ class Reader:
 
 def _subtract(blocks: Sequence[Block], rows: Rows) -> Rows:
     return replace(rows, y=rows.y - total(blocks, rows.x))
+
+
+def _some(share: float, rows: Rows) -> Rows:
+    generator = np.random.default_rng(len(rows))
+    return rows[generator.choice(len(rows), math.ceil(share * len(rows)), replace=False, shuffle=False)]
 
 
 def _add_rows(space: Space, factors: tuple[Factor, ...], rows: Rows, so_far: Any) -> Any:

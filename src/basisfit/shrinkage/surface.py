@@ -19,6 +19,7 @@ from basisfit.shrinkage.tensor_search import search
 
 _FIRST_BUDGET = 450
 _MANY_ROWS = 100_000
+_SEARCH_ROWS = 500_000
 
 
 @dataclass(frozen=True)
@@ -89,9 +90,12 @@ def refine(stack: Stack, reader: Reader, structure: Structure, changed: bool) ->
     refined = []
     for tensor, share in zip(tensors, shares, strict=True):
         if changed or (tensor.saturated and share >= 0.7 * shares.max() and terms > len(tensor.space) + 50):
-            tensor = yield from search(
-                tensor.frame, reader, terms, 3 if tensor.saturated or not reader.complete else 2, tensor
-            )
+            rounds = 3 if tensor.saturated or not reader.complete else 2
+            if reader.moments is None and reader.count > 3 * _SEARCH_ROWS:
+                # A pass costs the square of its terms for each row, so the search tries its terms on fewer rows.
+                tensor = yield from search(tensor.frame, reader.thinned(_SEARCH_ROWS), terms, rounds, tensor)
+                tensor, rounds = tensor.trimmed(), 1
+            tensor = yield from search(tensor.frame, reader, terms, rounds, tensor)
         refined.append(tensor)
     restack = reader.complete and any(new is not old for new, old in zip(refined, tensors, strict=True))
     refined = [tensor.trimmed() for tensor in refined]
