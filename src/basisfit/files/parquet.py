@@ -17,7 +17,7 @@ from basisfit.files.survey import Survey, common_kind
 
 PART_ROWS = 1_000_000
 
-_BATCH_CELLS = 1 << 20  # wide batches are made shorter
+_BATCH_CELLS = 1 << 18  # wide batches are made shorter
 _BUFFER_BYTES = 1 << 20
 
 
@@ -102,7 +102,7 @@ def _read(
         if max(positions) >= len(every_name) or groups.stop > file.num_row_groups:
             raise BasisfitError(f"{origin} changed while it was being read.")
         names = [every_name[j] for j in positions]
-        batch_rows = min(BATCH_ROWS, _BATCH_CELLS // len(names))
+        batch_rows = min(BATCH_ROWS, max(_BATCH_CELLS // len(names), 1024))
         row = rows.start
         for batch in file.iter_batches(batch_rows, list(groups), names, use_threads=False):
             batch.validate(full=True)
