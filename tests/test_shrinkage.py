@@ -132,3 +132,10 @@ def test_a_given_period_repeats_exactly(rng):
 def test_a_given_half_line(rng):
     X = rng.exponential(size=(500, 1))
     assert excess(X[:, 0] * np.exp(-X[:, 0]), X, 0.02, rng, basis=bf.Laguerre(0, 1))[1] < 14
+
+
+def test_a_long_table_is_searched_in_part_and_fitted_in_full(rng):
+    X = rng.uniform(size=(400_000, 5))
+    model, spent = excess(np.sin(3 * X[:, 0] * X[:, 1]) + X[:, 2] ** 2, X, 0.5, rng)
+    assert spent < 70  # a fit on a tenth of the rows would spend ten times its dimension
+    assert model.effective_dimension_ > 15

@@ -19,7 +19,6 @@ from basisfit.shrinkage.tensor_search import search
 
 _FIRST_BUDGET = 450
 _MANY_ROWS = 100_000
-_SEARCH_ROWS = 500_000
 
 
 @dataclass(frozen=True)
@@ -81,25 +80,35 @@ def explore(reader: Reader, structure: Structure, wide: Reader) -> Stack:
 def refine(stack: Stack, reader: Reader, structure: Structure, changed: bool) -> Job[Stack]:
     """Give a stack the full budget, on rows that have `changed` or not."""
     tensors, shares = stack.tensors, stack.shares
-    if reader.count > _MANY_ROWS:  # at this size the gain from stacking is not worth a further pass
-        # Turned axes cannot use local moments, so in a plane they must be clearly better.
-        slow = [tensor.space.rotated and len(reader.variables.used) == 2 for tensor in tensors]
-        tensors, shares = [tensors[int(np.argmax(shares / np.where(slow, 4, 1)))]], np.ones(1)
-    reader = yield from _gridded(tensors[0], reader)
     terms = _budget(reader, structure, min(reader.effective_count / 2, 1400 if reader.count < 2e5 else 900))
+    if reader.count > _MANY_ROWS:  # at this size the gain from stacking is not worth a further pass
+        return Stack([(yield from _best_on_many(stack, reader, terms)).trimmed()], np.ones(1))
     refined = []
     for tensor, share in zip(tensors, shares, strict=True):
         if changed or (tensor.saturated and share >= 0.7 * shares.max() and terms > len(tensor.space) + 50):
             rounds = 3 if tensor.saturated or not reader.complete else 2
-            if reader.moments is None and reader.count > 3 * _SEARCH_ROWS:
-                # A pass costs the square of its terms for each row, so the search tries its terms on fewer rows.
-                tensor = yield from search(tensor.frame, reader.thinned(_SEARCH_ROWS), terms, rounds, tensor)
-                tensor, rounds = tensor.trimmed(), 1
             tensor = yield from search(tensor.frame, reader, terms, rounds, tensor)
         refined.append(tensor)
     restack = reader.complete and any(new is not old for new, old in zip(refined, tensors, strict=True))
     refined = [tensor.trimmed() for tensor in refined]
     return _stacked(refined, reader, structure) if restack else Stack(refined, shares)
+
+
+def _best_on_many(stack: Stack, reader: Reader, terms: int) -> Job[Tensor]:
+    # Turned axes cannot use local moments, so in a plane they must be clearly better.
+    slow = [tensor.space.rotated and len(reader.variables.used) == 2 for tensor in stack.tensors]
+    shares = stack.shares / np.where(slow, 4, 1)
+    leader = stack.tensors[int(shares.argmax())]
+    reader = yield from _gridded(leader, reader)
+    if reader.moments is not None:
+        return (yield from search(leader.frame, reader, terms, 3, leader))
+    # A pass costs the square of its terms for each row, so frames and terms are tried on a part of the rows.
+    some, rivals = reader.thinned(int(np.clip(reader.count / 10, 40_000, 500_000))), []
+    for tensor, share in zip(stack.tensors, shares, strict=True):
+        if share > 0.4 * shares.max():
+            rivals.append((yield from search(tensor.frame, some, terms, 2, tensor)))
+    leader = max(rivals, key=lambda tensor: tensor.evidence - tensor.frame.tuned)
+    return (yield from search(leader.frame, reader, terms, 1, leader.trimmed()))
 
 
 def _gridded(tensor: Tensor, reader: Reader) -> Job[Reader]:

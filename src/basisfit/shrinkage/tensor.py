@@ -72,11 +72,14 @@ class Tensor:
         """The weakest group goes first, since correlated groups each look idle beside the other."""
         posterior = self.posterior
         covariance, mean = posterior.covariance, posterior.standard / posterior.noise_variance**0.5
-        _, first, groups = np.unique(group_numbers(self.cells), return_index=True, return_inverse=True)
+        high = np.count_nonzero(self.cells, axis=1) > LARGEST_GROUP  # these stand or fall together
+        _, first, groups = np.unique(group_numbers(self.cells) * ~high, return_index=True, return_inverse=True)
         sizes, by_group = np.bincount(groups[self.owners]), np.argsort(groups[self.owners], kind="stable")
-        starts, fees = np.cumsum(sizes) - sizes, _fees(self.frame, self.cells[first])
+        starts, fees = np.cumsum(sizes) - sizes, _fees(self.frame, self.cells[first]) + 3 * high[first]
         surplus = np.full(len(sizes), np.inf)
-        testable = np.count_nonzero(self.cells[first], axis=1) <= LARGEST_GROUP
+        testable = ~high[first] | (
+            posterior.determined[high[self.owners]].sum() < 20
+        )  # beyond that they plainly matter
         for size in np.unique(sizes[testable]):
             alike = np.flatnonzero(testable & (sizes == size))
             terms = by_group[starts[alike, None] + np.arange(size)]
