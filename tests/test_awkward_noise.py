@@ -76,3 +76,13 @@ def test_the_score_allows_for_levels_with_few_rows(rng):
     model = bf.BasisRegressor().fit({"day": day[:400], "customer": names[:400]}, y[:400])
     real = np.sqrt(np.mean((model.predict({"day": day[400:], "customer": names[400:]}) - y[400:]) ** 2))
     assert model.summary().to_dict()["outputs"][0]["rmse"] == pytest.approx(real, rel=0.2)
+
+
+@pytest.mark.parametrize("kind", ["tied inputs", "groups"])
+def test_uneven_noise_is_found_beside(rng, kind):
+    x, subject = rng.integers(11, size=3000) / 10, rng.integers(100, size=3000)
+    y, groups = np.sin(3 * x) + (0.1 + x) * rng.normal(size=3000), subject if kind == "groups" else None
+    shared = 0 if groups is None else 3 * rng.normal(size=100)[subject]
+    model = bf.BasisRegressor().fit(x[:, None], y + shared, groups=groups).result_._fit.models[0]
+    own = model.scale * np.sqrt(model.noise(np.array([[0.2, 0.9]])) ** 2 - model.noise.group_level**2)
+    np.testing.assert_allclose(own, [0.3, 1.0], rtol=0.15)

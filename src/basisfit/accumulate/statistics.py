@@ -31,7 +31,8 @@ class Rows:
 
     def roughness(self, column: int) -> Floats:
         """Each row's distance from the line between its neighbours, scaled to the noise of a row of weight 1."""
-        order = np.argsort(self.x[column], kind="stable")
+        order = np.random.default_rng(0).permutation(len(self))  # a sample is sorted by y, which ties in x must not be
+        order = order[np.argsort(self.x[column, order], kind="stable")]
         x, y, variances = self.x[column, order], self.y[order], 1 / self.weights[order]
         span = x[2:] - x[:-2]
         after = np.divide(x[1:-1] - x[:-2], span, out=np.full(len(span), 0.5), where=span > 0)

@@ -37,7 +37,8 @@ def allow_for_noise(draft: Draft) -> Job[Estimate]:
     shape = _noise_shape(residuals, draft)
     if shape is None and not _heavy_tailed(residuals):
         return Estimate(plain, reader)
-    along = reader.variables.smooth[0] if isinstance(form, Curve) and reader.serial is None else None
+    independent = reader.serial is None and not reader.factors and reader.copies < 1.2  # or neighbours show no noise
+    along = reader.variables.smooth[0] if isinstance(form, Curve) and independent else None
 
     def cautious(form: Curve | Stack, reader: Reader) -> list[Solution]:
         return [form.cautious(reader)] if isinstance(form, Curve) and along is not None else []
