@@ -36,6 +36,10 @@ def assemble(estimate: Estimate, blocks: list[Block], dimension: float, rows: in
     part = reader if whole else replace(reader, sample=reader.sample.thinned(count))
     residuals = reader.residuals(solution.blocks).thinned(count) if reader.factors else part.residuals(solution.blocks)
     free = 1 - (solution.leverages(residuals) if reader.complete else solution.dimension / reader.count)
+    # A residual too large for its leverage shows that a blend's leader has overstated that leverage.
+    free = np.maximum(
+        free, np.minimum(residuals.y**2 * residuals.weights / (9 * solution.noise_variance + 1e-300), 0.5)
+    )
     free = free * (1 - level_leverages(reader, residuals))
     standard = residuals.y * np.sqrt(residuals.weights / free)
     # Correlated residuals come in runs, and a few runs say little about their distribution.

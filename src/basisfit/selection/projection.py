@@ -15,6 +15,7 @@ from basisfit.model.model import Selection
 from basisfit.model.noise import Estimate, fit_shape, relative_noise, reweighed, standard_residuals
 from basisfit.model.solution import Solution
 from basisfit.selection.choice import Candidate, Choice, choose
+from basisfit.selection.greedy import GREEDY
 from basisfit.selection.margins import with_stable_margins
 from basisfit.selection.nested import NestedFits
 from basisfit.selection.options import Projection
@@ -140,6 +141,25 @@ def error_root(inverse: Floats, meat: Floats | None) -> Floats:
     return np.asarray(directions * np.sqrt(np.maximum(spectrum, 0)))
 
 
+def _rival_doubt(choice: Choice, noise: float, noisy: Reader | None) -> Job[tuple[Block, ...]]:
+    """The errors of the model that a light penalty would pick, among those not grown from the data.
+
+    With several inputs the next terms of one chain point in few directions, and the bias lies in many.
+    """
+    rivals = [
+        (fits.residuals[model] + 1.5 * choice.noise_variance * fits.ranks[model], chain, model)
+        for chain, fits in enumerate(choice.fits)
+        for model in np.flatnonzero(choice.admitted[chain] & (fits.chain.shape != GREEDY)).tolist()
+    ]
+    if not rivals:
+        return ()
+    _, chain, model = min(rivals)
+    fits, length = choice.fits[chain], choice.fits[chain].lengths[model]
+    space, inverse = fits.collection.space.subspace(fits.terms[:length]), fits.inverse[:length, :length]
+    meat = None if noisy is None else (yield from noisy.statistics([space]))[0].gram
+    return (Block(space, np.zeros(length), triangular_root(inverse.T @ error_root(inverse, meat) * noise**0.5)),)
+
+
 def _solution(choice: Choice, reader: Reader, options: Projection, noise: float, noisy: Reader | None) -> Job[Solution]:
     """`noisy` weighs the rows by their noise variance, for the sandwich covariance of an unweighted fit.
 
@@ -159,6 +179,8 @@ def _solution(choice: Choice, reader: Reader, options: Projection, noise: float,
     if wider > length:
         further = np.column_stack([errors[length:] * noise**0.5, best.scores[length:wider] / 2**0.5])
         doubt = (Block(space, np.zeros(wider), triangular_root(inverse.T[:, length:] @ further)),)
+    if options.dimensions is None and len(reader.variables.smooth) > 1:
+        doubt += yield from _rival_doubt(choice, noise, noisy)
     limit = "fixed" if options.dimensions else "precision" if noise < 1e-20 else choice.limit
     if limit == "noise" and best.chain.ends[choice.model] >= 0.9 * max(f.chain.ends[-1] for f in choice.fits) > 20:
         limit = "terms"
