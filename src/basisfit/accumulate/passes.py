@@ -46,7 +46,8 @@ class Response:
 
     def usable(self, batch: Batch, x: Floats, weights: Floats) -> tuple[Rows, Flags]:
         """The rows that have this output and a positive weight, and which those are."""
-        y = (as_numbers(batch.columns[self.name], self.name) - self.centre) * (1 / self.scale)
+        y = as_numbers(batch.columns[self.name], self.name) - self.centre
+        y *= 1 / self.scale
         rows, used = Rows(x, y, weights), (weights > 0) & (y == y)
         return (rows if used.all() else rows[used]), used
 

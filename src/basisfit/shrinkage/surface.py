@@ -108,6 +108,7 @@ def _best_on_many(stack: Stack, reader: Reader, terms: int) -> Job[Tensor]:
         if share > 0.4 * shares.max():
             rivals.append((yield from search(tensor.frame, some, terms, 2, tensor)))
     leader = max(rivals, key=lambda tensor: tensor.evidence - tensor.frame.tuned)
+    terms = min(terms, 4 * round(leader.solution.dimension) + 2 * int(leader.frame.widths.sum()))  # more would be idle
     return (yield from search(leader.frame, reader, terms, 1, leader.trimmed()))
 
 
