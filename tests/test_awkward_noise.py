@@ -86,3 +86,10 @@ def test_uneven_noise_is_found_beside(rng, kind):
     model = bf.BasisRegressor().fit(x[:, None], y + shared, groups=groups).result_._fit.models[0]
     own = model.scale * np.sqrt(model.noise(np.array([[0.2, 0.9]])) ** 2 - model.noise.group_level**2)
     np.testing.assert_allclose(own, [0.3, 1.0], rtol=0.15)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_payoff_that_is_mostly_zero_does_not_swing_between_remote_rows(regressor, seed):
+    x = np.sort(np.random.default_rng(seed).lognormal(0, 2, 60))
+    y, between = np.maximum(x - x[51], 0), np.linspace(x[0], x[-1], 300)[:, None]
+    assert np.abs(regressor().fit(x[:, None], y).predict(between)).max() < 2.5 * y.max()

@@ -25,6 +25,11 @@ class Rows:
     def __getitem__(self, chosen: slice | Integers | Flags) -> "Rows":
         return Rows(np.ascontiguousarray(self.x[:, chosen]), self.y[chosen], self.weights[chosen])
 
+    @property
+    def mostly_constant(self) -> bool:
+        """Whether most rows share one y, as with rare events."""
+        return bool(np.mean(self.y == np.median(self.y)) > 0.8)
+
     def thinned(self, count: int) -> "Rows":
         """At most `count` rows, evenly spread over the present order."""
         return self if len(self) <= count else self[np.linspace(0, len(self) - 1, count).round().astype(int)]

@@ -83,7 +83,8 @@ def _grid(reader: Reader, columns: tuple[int, ...], count: int) -> Grid:
 
 
 def _variance(reader: Reader) -> float:
-    return float(reader.sample.y.var())
+    """What the noise is set against before stability relaxes. Passing through a mostly constant y proves nothing."""
+    return 0.0 if reader.sample.mostly_constant else float(reader.sample.y.var())
 
 
 def _floor(reader: Reader, share: float) -> float:

@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from basisfit.accumulate.passes import Job, finish
 from basisfit.accumulate.reader import Reader
 from basisfit.model.solution import Solution
@@ -42,8 +40,7 @@ class Draft:
     @property
     def noisy(self) -> bool:
         """A y that is mostly one value can be passed through nearly exactly, and still be noise."""
-        y = self.reader.sample.y
-        return self.solution.noise_variance > NOISE_FREE or bool(np.mean(y == np.median(y)) > 0.8)
+        return self.solution.noise_variance > NOISE_FREE or self.reader.sample.mostly_constant
 
 
 def draft_of(reader: Reader, structure: Structure) -> Draft:
