@@ -1,5 +1,7 @@
 """Gross outliers in y, found without a fit, so that none can hide by bending one."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from basisfit.accumulate.statistics import Rows
@@ -21,15 +23,17 @@ def gross_outliers(rows: Rows, encoding: Encoding) -> Integers:
     return np.union1d(coded, rest[_isolated(rows[rest], encoding)])
 
 
-def _offsets(rows: Rows, encoding: Encoding, row: int) -> tuple[Floats, Floats]:
-    """From one row to each: along the standardised inputs, and the squared distance, infinite for itself."""
+def _offsets(rows: Rows, encoding: Encoding, origins: Integers) -> Iterator[tuple[int, Floats, Floats]]:
+    """From each origin to every row: along the standardised inputs, and the squared distance, infinite for itself."""
     x = rows.x[: len(encoding.sources)]
-    offsets = (x - x[:, row, None]) / np.maximum(x[:, :: len(rows) // 500 + 1].std(axis=1, keepdims=True), 1e-100)
+    x = x / np.maximum(x.std(axis=1, keepdims=True), 1e-300)
     labels = [j for j, column in enumerate(encoding.inputs) if column.kind == "label"]
-    offsets[labels] = 2.0 * (offsets[labels] != 0)
-    distances = np.einsum("ij,ij->j", offsets, offsets)
-    distances[row] = np.inf
-    return offsets, distances
+    for row in origins.tolist():
+        offsets = x - x[:, row, None]
+        offsets[labels] = 2.0 * (offsets[labels] != 0)
+        distances = np.einsum("ij,ij->j", offsets, offsets)
+        distances[row] = np.inf
+        yield row, offsets, distances
 
 
 def _coded(rows: Rows, encoding: Encoding) -> Integers:
@@ -42,7 +46,7 @@ def _coded(rows: Rows, encoding: Encoding) -> Integers:
         x = rows.x[:, ~held]
         inside = (x.min(axis=1, keepdims=True) <= rows.x[:, held]) & (rows.x[:, held] <= x.max(axis=1, keepdims=True))
         tried = found[:: len(found) // _SUSPECTS + 1]
-        clustered = np.mean([held[_offsets(rows, encoding, row)[1].argmin()] for row in tried])
+        clustered = np.mean([held[distances.argmin()] for _, _, distances in _offsets(rows, encoding, tried)])
         if inside.all(axis=0).mean() > 0.5 and clustered < 0.4:
             return found
     return np.empty(0, int)
@@ -65,8 +69,7 @@ def _isolated(rows: Rows, encoding: Encoding) -> Integers:
         jumps = np.minimum(steps[:-1], steps[1:])
         suspects = np.union1d(suspects, order[1 + np.argsort(jumps)[-_SUSPECTS:]])
     flagged = []
-    for row in suspects:
-        offsets, distances = _offsets(rows, encoding, row)
+    for row, offsets, distances in _offsets(rows, encoding, suspects):
         near = np.argpartition(distances, _NEIGHBOURS)[:_NEIGHBOURS]
         values, gaps = np.sort(rows.y[near]), np.abs(rows.y[near] - rows.y[row])
         width = np.sum(np.ptp(offsets[:, near], axis=1) ** 2)

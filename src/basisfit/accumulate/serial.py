@@ -19,6 +19,11 @@ class Serial:
     step: float
     correlation: float
 
+    @property
+    def run_length(self) -> float:
+        """How many rows carry the information of one, about a function that is smooth over many steps."""
+        return (1 + self.correlation) / (1 - self.correlation)
+
     def _chain(self, rows: Rows) -> tuple[Integers, Floats, Floats]:
         """The rows in time order, each one's correlation with the one before, and its innovation's scale."""
         order = np.argsort(rows.x[self.column], kind="stable")

@@ -30,9 +30,9 @@ def assemble(estimate: Estimate, blocks: list[Block], dimension: float, rows: in
     periodic = [axis.coordinate.columns[0] for axis in blocks[0].space.axes if axis.basis.periodic]
     beyond = continuation(solution.blocks, reader, next(iter(periodic), None) if time is None else time)
 
-    # Leverages cost the square of the terms for each row. Folds and level effects need every row.
+    # Folds and level effects need every row.
     whole = reader.complete and (time is not None or reader.factors)
-    count = len(reader.sample) if whole else max(2000, int(1e8 / len(blocks[0].space) ** 2))
+    count = len(reader.sample) if whole else solution.affordable_rows
     part = reader if whole else replace(reader, sample=reader.sample.thinned(count))
     residuals = reader.residuals(solution.blocks).thinned(count) if reader.factors else part.residuals(solution.blocks)
     free = 1 - (solution.leverages(residuals) if reader.complete else solution.dimension / reader.count)
@@ -88,8 +88,7 @@ def _determining(reader: Reader) -> tuple[str, ...]:
 
 def _runs(reader: Reader) -> float:
     """How many independent rows the correlated ones are worth."""
-    correlation = reader.serial.correlation if reader.serial else 0.0
-    return reader.count * (1 - correlation) / (1 + correlation)
+    return reader.count / (reader.serial.run_length if reader.serial else 1.0)
 
 
 def _freedom(estimate: Estimate, dimension: float) -> float:

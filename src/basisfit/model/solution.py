@@ -24,6 +24,11 @@ class Solution:
     shares: tuple[float, ...] = (1.0,)  # each block is a whole fit times its share
     doubt: tuple[Block, ...] = ()  # zero functions whose errors widen intervals, but are no part of the leverage
 
+    @property
+    def affordable_rows(self) -> int:
+        """How many rows to take leverages of, since each costs the square of the terms."""
+        return max(2000, int(1e8 / len(self.blocks[0].space) ** 2))
+
     def leverages(self, rows: Rows) -> Floats:
         """Each row's weight in its own fitted value."""
         share = total_variance(self.blocks, rows.x) * rows.weights / max(self.noise_variance, 1e-300)

@@ -124,10 +124,13 @@ def project(reader: Reader, options: Projection) -> Job[tuple[Estimate, Search]]
     solution = yield from _solution(choice, reader, options, noise, None)
     residuals = standard_residuals(reader, solution)
     shape = fit_shape(residuals, reader.variables)
+    noisy = None if shape is None else reweighed(reader, shape, 2.0)
     if shape is not None:
         noise = float(np.mean((residuals.y / relative_noise(shape, residuals.x)) ** 2)) + shape.slack
-        solution = yield from _solution(choice, reader, options, noise, reweighed(reader, shape, 2.0))
+        solution = yield from _solution(choice, reader, options, noise, noisy)
         reader = reweighed(reader, shape)
+    if options.dimensions is None and len(reader.variables.smooth) > 1:
+        solution = replace(solution, doubt=solution.doubt + (yield from _rival_doubt(choice, noise, noisy)))
     response = reader.response
     search = Search(choice, max(reader.variables.sources) + 1, response.centre, response.scale)
     return Estimate(solution, reader, shape), search
@@ -179,8 +182,6 @@ def _solution(choice: Choice, reader: Reader, options: Projection, noise: float,
     if wider > length:
         further = np.column_stack([errors[length:] * noise**0.5, best.scores[length:wider] / 2**0.5])
         doubt = (Block(space, np.zeros(wider), triangular_root(inverse.T[:, length:] @ further)),)
-    if options.dimensions is None and len(reader.variables.smooth) > 1:
-        doubt += yield from _rival_doubt(choice, noise, noisy)
     limit = "fixed" if options.dimensions else "precision" if noise < 1e-20 else choice.limit
     if limit == "noise" and best.chain.ends[choice.model] >= 0.9 * max(f.chain.ends[-1] for f in choice.fits) > 20:
         limit = "terms"

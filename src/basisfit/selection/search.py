@@ -115,6 +115,7 @@ def _grow(reader: Reader, options: Projection, tried: list[Family], pilot: Choic
         for family in (family for family in tried if family.nested):
             greedy += fitted(*(yield from greedy_collection(family, lines, reader, start)))
     found: dict[int, list[NestedFits]] = {}
+    variance = _variance(reader)
     growing = [] if only == GREEDY else list(range(len(tried)))
     while True:
         made = [(i, c) for i in growing for c in collections(tried[i], lines, options, budget, only)]
@@ -124,7 +125,7 @@ def _grow(reader: Reader, options: Projection, tried: list[Family], pilot: Choic
             found[i] += fitted(collection, sums)
         owners = [i for i, chains in found.items() for _ in chains]
         fits = [*(chain for chains in found.values() for chain in chains), *greedy]
-        choice = choose(fits, options, _variance(reader), reader.response.scale, _floor(reader, _GRAM_FLOOR))
+        choice = choose(fits, options, variance, reader.response.scale, _floor(reader, _GRAM_FLOOR))
         growing = _promising(choice, owners, budget, reader, options) if budget < most and options.box is None else []
         if not growing:
             return choice

@@ -116,4 +116,4 @@ def long_series(residuals: Reader, column: int) -> Job[Serial | None]:
 
 def discounted(reader: Reader, serial: Serial) -> Reader:
     """For functions that are smooth over many steps, correlated rows act as fewer independent ones."""
-    return replace(reader, copies=reader.copies * (1 + serial.correlation) / (1 - serial.correlation))
+    return replace(reader, copies=reader.copies * serial.run_length)

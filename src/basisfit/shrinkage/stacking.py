@@ -28,7 +28,7 @@ def error_products(fits: Sequence[tuple[Solution, Reader]], fees: Sequence[float
     by its neighbours `along` a lone input and otherwise by its leave-one-out errors, so that chasing an outlier
     costs more than it gains. A fee is the number of parameters that a fit's leverages do not show.
     """
-    count = max(2000, int(1e8 / len(fits[0][0].blocks[0].space) ** 2)) if along is None else len(fits[0][1].sample)
+    count = fits[0][0].affordable_rows if along is None else len(fits[0][1].sample)
     parts = [reader.sampled(count) for _, reader in fits]
     roots = np.sqrt(parts[0].sample.weights)
     residuals = np.array([parts[0].residuals(solution.blocks).y * roots for solution, _ in fits])
