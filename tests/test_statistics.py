@@ -107,7 +107,7 @@ def test_sparse_sets_are_the_cheapest_of_the_box(cost):
 def test_the_sample_is_uniform_over_sorted_rows():
     x = np.arange(2_500_000.0)
     profile = profile_table(*table_of(x[:, None], x), False, Threads())
-    sampled = profile.picked().columns["x0"]
+    sampled = profile.sample.picked().columns["x0"]
     assert len(np.unique(sampled)) == SAMPLE_ROWS
     np.testing.assert_allclose(np.histogram(sampled, 20, (0, len(x)))[0], SAMPLE_ROWS / 20, rtol=0.12)
     assert (profile.rows, profile.ranges["x0"].low, profile.ranges["x0"].high) == (len(x), 0, x[-1])

@@ -90,27 +90,26 @@ def recurrence(t: Floats, log_scale: Floats, steps: Floats, work: Floats, out: F
 
 @_compiled(lambda out: 8 * out.size)
 def locate(
-    x: Floats, edges: Floats, guesses: Integers, centre: float, spread: float, cell: Integers, local: Floats
+    x: Floats, bounds: Floats, guesses: Integers, centre: float, spread: float, cell: Integers, local: Floats
 ) -> None:
     """The cell of each x, and its position there from −1 to 1. The end cells extend outward.
 
+    A row of `bounds` is a cell's start, 2 over its width, and its end, which is NaN for the last.
     `guesses` holds the first cell of equal bins in z/(spread + |z|), z = x − centre.
     """
     half = 0.5 * (len(guesses) - 1)
-    last = len(edges) - 2
     for i in range(len(x)):
         z = x[i] - centre
         position = half + half * z / (spread + abs(z))
-        local[i] = position if position > 0.0 else 0.0
+        cell[i] = np.int32(position if position > 0.0 else 0.0)
     for i in range(len(x)):
         value = x[i]
-        j = guesses[np.uint32(local[i])]
-        j += (j < last) & (value >= edges[np.uint32(j + 1)])
-        while j < last and value >= edges[np.uint32(j + 1)]:
-            j += 1
-        low, high = edges[np.uint32(j)], edges[np.uint32(j + 1)]
+        j = np.uint64(guesses[np.uint32(cell[i])])
+        j += np.uint64(value >= bounds[j, 2])
+        while value >= bounds[j, 2]:
+            j += np.uint64(1)
         cell[i] = j
-        local[i] = 2.0 * (value - low) / (high - low) - 1.0
+        local[i] = (value - bounds[j, 0]) * bounds[j, 1] - 1.0
 
 
 @_compiled(lambda out: 3 * out.size)
@@ -194,12 +193,11 @@ def look_up(
 def line_moments(cell: Integers, local: Floats, y: Floats, weights: Floats, squares: Floats, out: Floats) -> None:
     """Add w y² to squares[cell], w tᵏ to out[cell, k] and w y tᵏ to out[cell, MOMENTS + k]."""
     for i in range(len(cell)):
-        sums, t, w, value = out[np.uint32(cell[i])], local[i], weights[i], y[i]
-        squares[np.uint32(cell[i])] += w * value * value
-        for k in range(MOMENTS):
-            sums[k] += w
-            sums[MOMENTS + k] += w * value
-            w *= t
+        j, t, w, weighted = np.uint32(cell[i]), local[i], weights[i], weights[i] * y[i]
+        squares[j] += weighted * y[i]
+        for k in range(2 * MOMENTS):  # from the bits of k, no power waits for the one before, and the loop vectorises
+            power = (t if k & 1 else 1.0) * (t * t if k & 2 else 1.0) * ((t * t) ** 2 if k & 4 else 1.0)
+            out[j, k] += power * (weighted if k & MOMENTS else w)
 
 
 @_compiled(lambda out: math.inf)

@@ -8,8 +8,9 @@ import numpy as np
 from basisfit.accumulate.copies import without_copies
 from basisfit.accumulate.levels import Factor
 from basisfit.accumulate.passes import Layout, Response
-from basisfit.accumulate.profile import Picked, Profile
+from basisfit.accumulate.profile import Profile
 from basisfit.accumulate.reader import Reader, Variables
+from basisfit.accumulate.sample import Picked
 from basisfit.accumulate.screening import drop_values, gross_outliers
 from basisfit.accumulate.statistics import Rows, orthonormalised
 from basisfit.arrays import Floats, Integers
@@ -36,7 +37,7 @@ class Preparation:
     """What all outputs share: the sample, the encoding and the variables."""
 
     def __init__(self, profile: Profile, roles: Roles, kinds: dict[str, Kind]) -> None:
-        self.profile, self.picked = profile, profile.picked()
+        self.profile, self.picked = profile, profile.sample.picked()
         self.batch = self.picked.batch()
         self.encoding = profile.encoding(roles.inputs, kinds, self.batch)
         group = None if roles.group is None else profile.encoding([roles.group], kinds, self.batch).inputs[0]

@@ -7,15 +7,13 @@ from functools import partial
 import numpy as np
 
 from basisfit.accumulate.runner import Runner
-from basisfit.accumulate.sample import Picked, Sampler, joined, pooled
+from basisfit.accumulate.sample import Picked, Sample, Sampler, quotas
 from basisfit.arrays import Floats
 from basisfit.data.columns import take
 from basisfit.data.encoding import INFINITE, Encoding, Input, Roles, as_numbers, refuse
 from basisfit.data.table import Batch, Kind, Labels, Part, Table
 from basisfit.errors import BasisfitError
 from basisfit.limits import MAX_LEVELS
-
-__all__ = ["Picked", "Profile", "profile_table"]
 
 EXTREME_ROWS = 16
 
@@ -42,11 +40,8 @@ class Profile:
     rows: int  # those with a positive weight and at least one output
     weight: float  # of those rows
     ranges: dict[str, Range]
-    sample: list[Picked]
+    sample: Sample
     extremes: list[Picked]  # the lowest and the highest rows of each output, for finding outliers
-
-    def picked(self) -> Picked:
-        return joined(self.sample)
 
     def encoding(self, names: Sequence[str], kinds: dict[str, Kind], sample: Batch) -> Encoding:
         inputs = []
@@ -66,8 +61,11 @@ class Profile:
 
 def profile_table(table: Table, roles: Roles, drop_missing: bool, runner: Runner) -> Profile:
     """With `drop_missing`, rows that lack an output are left out of its fit instead of being an error."""
-    parts = table.parts(roles.names)
-    profile = runner(parts, partial(_profile_part, roles, drop_missing), _merge) if parts else None
+    parts, profile = table.parts(roles.names), None
+    for quota in quotas(len(parts)) if parts else ():
+        profile = runner(parts, partial(_profile_part, roles, drop_missing, quota), _merge)
+        if profile is None or profile.sample.full:
+            break
     if profile is None or not profile.rows:
         cause = "no row has a response" + " and a positive weight" * bool(roles.weight)
         cause = cause if drop_missing else "all weights are zero"
@@ -75,12 +73,12 @@ def profile_table(table: Table, roles: Roles, drop_missing: bool, runner: Runner
     return profile
 
 
-def _profile_part(roles: Roles, drop_missing: bool, part: Part, index: int) -> Profile | None:
-    sampler, total = Sampler(index), None
+def _profile_part(roles: Roles, drop_missing: bool, quota: int, part: Part, index: int) -> Profile | None:
+    sampler, total = Sampler(index, quota), None
     for batch in part():
         if len(batch):
             total = _merge(total, _profile_batch(batch, roles, drop_missing, sampler))
-    return total and replace(total, sample=[total.picked()])
+    return total and replace(total, sample=total.sample.joined())
 
 
 def _profile_batch(batch: Batch, roles: Roles, drop_missing: bool, sampler: Sampler) -> Profile:
@@ -118,11 +116,11 @@ def _profile_batch(batch: Batch, roles: Roles, drop_missing: bool, sampler: Samp
     extremes = []
     for name, y in zip(roles.outputs, outputs, strict=True):
         for sign, end in ((1, ranges[name].low), (-1, ranges[name].high)):
-            row = np.flatnonzero((y == end) & used)[:1]
+            row = np.flatnonzero(y == end if rows is None else (y == end) & used)[:1]
             extremes.append(Picked.of(batch, row, sign * y[row]))
     count = len(batch) if rows is None else len(rows)
     weight = float(count if weights is None else (weights if rows is None else weights[rows]).sum())
-    return Profile(len(batch), count, weight, ranges, [sampler.draw(batch, rows)], extremes)
+    return Profile(len(batch), count, weight, ranges, sampler.draw(batch, rows), extremes)
 
 
 def _range(column: Floats | Labels) -> Range:
@@ -147,6 +145,6 @@ def _merge(first: Profile | None, second: Profile | None) -> Profile | None:
         first.rows + second.rows,
         first.weight + second.weight,
         {name: found.merge(second.ranges[name], name) for name, found in first.ranges.items()},
-        pooled(first.sample, second.sample),
+        first.sample + second.sample,
         [Picked.lowest(pair, EXTREME_ROWS) for pair in zip(first.extremes, second.extremes, strict=True)],
     )

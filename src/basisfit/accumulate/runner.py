@@ -10,10 +10,14 @@ from contextlib import contextmanager
 from functools import cache, reduce
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 from basisfit.data.table import Part
 
 Item = TypeVar("Item")
 Total = TypeVar("Total")
+
+_WARM_BYTES = 16 << 20
 
 
 class Runner(Protocol):
@@ -38,6 +42,8 @@ def thread_count() -> int:
 def threaded_map(function: Callable[[Item], Total], items: Sequence[Item]) -> Iterator[Total]:
     """Results in order, with few enough in flight that memory stays bounded."""
     threads = min(len(items), thread_count()) if len(items) > 1 else 1
+    # Once glibc has freed a block this large, it reuses smaller ones rather than fault fresh pages for each batch.
+    np.empty(_WARM_BYTES, np.uint8)
     if threads == 1:
         yield from map(function, items)
         return

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import add
 
 import numpy as np
 
@@ -61,43 +63,68 @@ def _labels(text: np.ndarray) -> Column:
     return Labels(found, [label for label in codes if label is not None])
 
 
+@dataclass(frozen=True)
+class Sample:
+    """Pieces that hold every row whose key is below `ceiling`. They are joined only now and then, which is costly."""
+
+    pieces: tuple[Picked, ...] = ()
+    ceiling: float = 1.0
+
+    def __add__(self, other: "Sample") -> "Sample":
+        both = Sample(self.pieces + other.pieces, min(self.ceiling, other.ceiling))
+        return both.joined() if sum(len(piece.keys) for piece in both.pieces) > 4 * SAMPLE_ROWS else both
+
+    def joined(self) -> "Sample":
+        return Sample((Picked.lowest(self.pieces, min(self._held, SAMPLE_ROWS)),), self.ceiling)
+
+    @property
+    def _held(self) -> int:
+        return sum(np.count_nonzero(piece.keys < self.ceiling) for piece in self.pieces)
+
+    @property
+    def full(self) -> bool:
+        return self.ceiling == 1 or self._held >= SAMPLE_ROWS
+
+    def picked(self) -> Picked:
+        return self.joined().pieces[0]
+
+
+def quotas(parts: int) -> list[int]:
+    """How many rows each part should draw, for one try and for the next if the sample is not yet full.
+
+    The first is enough unless some part has over four times the mean number of rows.
+    """
+    return sorted({min(max(4 * SAMPLE_ROWS // parts, 50), SAMPLE_ROWS), SAMPLE_ROWS})
+
+
 class Sampler:
-    """Draws from the batches of part number `index`, in their order."""
+    """Draws `quota` rows or more from the batches of part number `index`, in their order."""
 
-    def __init__(self, index: int) -> None:
-        self._generator, self._seen = np.random.default_rng(index), 0
+    def __init__(self, index: int, quota: int) -> None:
+        self._generator, self._quota, self._seen = np.random.default_rng(index), quota, 0
 
-    def draw(self, batch: Batch, rows: Integers | None = None) -> Picked:
+    def draw(self, batch: Batch, rows: Integers | None = None) -> Sample:
         """Those of the `rows`, by default all, whose keys can still make the sample. No other key is drawn."""
         count = len(batch) if rows is None else len(rows)
-        threshold = min(1.0, 1.1 * SAMPLE_ROWS / max(self._seen, count, 1))
         self._seen += count
-        if threshold < 1:
-            chosen = np.cumsum(self._generator.geometric(threshold, int(1.1 * threshold * count) + 50)) - 1
+        ceiling = min(1.0, 1.1 * self._quota / max(self._seen, 1))
+        if ceiling < 1:
+            chosen = np.cumsum(self._generator.geometric(ceiling, int(1.1 * ceiling * count) + 50)) - 1
             chosen = chosen[chosen < count]
         else:
             chosen = np.arange(count)
-        keys = threshold * self._generator.random(len(chosen))
-        return Picked.of(batch, chosen if rows is None else rows[chosen], keys)
-
-
-def joined(pieces: Sequence[Picked]) -> Picked:
-    return Picked.lowest(pieces, SAMPLE_ROWS)
-
-
-def pooled(first: list[Picked], second: list[Picked]) -> list[Picked]:
-    """The pieces of both, joined only now and then, which is the costly part."""
-    pieces = first + second
-    return [joined(pieces)] if sum(len(piece.keys) for piece in pieces) > 4 * SAMPLE_ROWS else pieces
+        keys = ceiling * self._generator.random(len(chosen))
+        return Sample((Picked.of(batch, chosen if rows is None else rows[chosen], keys),), ceiling)
 
 
 def sample_table(table: Table, names: Sequence[str], runner: Runner) -> Picked:
     """The sample of some columns, in the order of the rows."""
-    return joined(runner(table.parts(names), _sample_part, pooled))
+    parts = table.parts(names)
+    for quota in quotas(len(parts)):
+        if (sample := runner(parts, partial(_sample_part, quota), add)).full:
+            break
+    return sample.picked()
 
 
-def _sample_part(part: Part, index: int) -> list[Picked]:
-    sampler, pieces = Sampler(index), list[Picked]()
-    for batch in part():
-        pieces = pooled(pieces, [sampler.draw(batch)])
-    return pieces
+def _sample_part(quota: int, part: Part, index: int) -> Sample:
+    return sum(map(Sampler(index, quota).draw, part()), Sample())

@@ -12,6 +12,7 @@ class Cells:
     def __init__(self, edges: Floats) -> None:
         self.edges = edges = packed(edges)
         count = len(edges) - 1
+        self._bounds = np.column_stack([edges[:-1], 2 / np.diff(edges), np.append(edges[1:-1], np.nan)])
         self._centre = float(edges[count // 2])
         self._spread = float(edges[count - count // 4] - edges[count // 4])
         u = np.linspace(-1, 1, 16 * count + 1) - 1e-9  # just early, so that rounding never skips a cell
@@ -24,5 +25,5 @@ class Cells:
     def locate(self, x: Floats) -> tuple[Integers, Floats]:
         """The cell of each x, and its position in that cell from −1 to 1."""
         cell, local = np.empty(len(x), np.int32), np.empty(len(x))
-        kernels.locate(packed(x), self.edges, self._guesses, self._centre, self._spread, cell, local)
+        kernels.locate(packed(x), self._bounds, self._guesses, self._centre, self._spread, cell, local)
         return cell, local
