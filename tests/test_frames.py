@@ -107,7 +107,7 @@ def test_several_outputs_share_their_passes(regressor, rng, monkeypatch):
     X, batches, original = rng.uniform(size=(30_000, 1)), [], MemoryTable._batches
     monkeypatch.setattr(MemoryTable, "_batches", lambda *arguments: batches.append(1) or original(*arguments))
     model = regressor().fit(X, pd.DataFrame(np.sin(X * [3, 6, 9]) + rng.normal(size=(30_000, 3)), columns=list("abc")))
-    assert len(batches) == 2
+    assert len(batches) == (2 if regressor is bf.BasisRegressor else 3)  # as for one output
     np.testing.assert_allclose(model.output("b").predict([[0.5]]), np.sin(3), atol=0.05)
 
 

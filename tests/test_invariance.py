@@ -46,10 +46,30 @@ def test_order_of_rows_and_columns(name, seed, inputs):
     np.testing.assert_allclose(model.predict(X[:, columns]), expected, rtol=0, atol=1e-6 * y.std())
 
 
-@pytest.mark.parametrize("inputs", [1, 2, 3])
-def test_beyond_the_sample_order_moves_a_fit_by_less_than_its_error(regressor, inputs):
-    _, X, y, _ = problem(0, inputs, 60_000)
+@pytest.mark.parametrize("design", ["standard_normal", "standard_cauchy"])
+def test_beyond_the_sample_order_barely_moves_a_curve(rng, design):
+    X = getattr(rng, design)((60_000, 1))
+    y = np.arctan(X[:, 0]) + 0.3 * rng.normal(size=len(X))
     rows = np.argsort(X[:, 0])
-    fitted, errors = regressor().fit(X, y).predict(X[:2000], return_std=True)
-    moved = regressor().fit(X[rows], y[rows]).predict(X[:2000]) - fitted
-    assert np.sqrt(np.mean((moved / errors) ** 2)) < (0.5 if inputs < 3 else 1)
+    fitted, errors = bf.BasisRegressor().fit(X, y).predict(X[:2000], return_std=True)
+    moved = bf.BasisRegressor().fit(X[rows], y[rows]).predict(X[:2000]) - fitted
+    assert np.sqrt(np.mean((moved / errors) ** 2)) < 0.25
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "decimals"),
+    [
+        ("ProjectionRegressor", 1, 12),
+        ("ProjectionRegressor", 3, 12),
+        ("BasisRegressor", 2, 12),
+        ("BasisRegressor", 3, 1),
+    ],
+)
+def test_beyond_the_sample_a_choice_of_terms_depends_on_neither_order_nor_units(name, inputs, decimals):
+    regressor = getattr(bf, name)
+    _, X, y, weights = problem(0, inputs, 130_000)
+    X, rows = X.round(decimals), np.argsort(y)
+    expected = regressor().fit(X, y, weights).predict(X[:2000])
+    other = 3 * X[:, ::-1] + 7
+    fitted = regressor().fit(other[rows], 5 * y[rows] - 2, weights[rows]).predict(other[:2000])
+    np.testing.assert_allclose((fitted + 2) / 5, expected, rtol=0, atol=1e-6 * y.std())

@@ -207,3 +207,16 @@ def test_fast_waves_are_found(regressor, rng):
 def test_bad_settings_are_named(options, words):
     with pytest.raises(ValueError, match=words):
         bf.ProjectionRegressor(**options).fit([[1], [2], [3]], [1, 2, 4])
+
+
+@pytest.mark.parametrize("category", [False, True])
+def test_with_several_inputs_the_model_grows_with_the_rows(rng, category):
+    def truth(X):
+        return 3 * np.abs(X[:, 0] - 0.3) + np.maximum(X[:, 1], X[:, 2])
+
+    X, kind = rng.uniform(size=(400_000, 3)), rng.integers(3, size=400_000)
+    mean = truth(X) + category * kind
+    columns = dict(zip("abc", X.T, strict=True)) | ({"kind": np.array(list("pqr"))[kind]} if category else {})
+    model = bf.ProjectionRegressor().fit(columns, mean + 0.5 * rng.normal(size=len(X)))
+    assert model.dimensions_[0] > 20  # a pilot on a few thousand rows takes about 10 functions for this kink
+    assert np.mean((model.predict(columns) - mean) ** 2) < 450 * 0.25 / len(X)

@@ -1,18 +1,24 @@
 """Every fast way to the statistics, against the plain dense one."""
 
+from functools import partial
+from itertools import pairwise
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from basisfit import bases
 from basisfit.accumulate.levels import Factor, LevelSums
 from basisfit.accumulate.moments import Grid
-from basisfit.accumulate.profile import profile_table
+from basisfit.accumulate.preparation import Preparation
+from basisfit.accumulate.profile import profile_table, resampled
 from basisfit.accumulate.runner import Threads
-from basisfit.accumulate.sample import SAMPLE_ROWS
+from basisfit.accumulate.sample import SAMPLE_ROWS, sample_table
 from basisfit.accumulate.serial import Serial
 from basisfit.accumulate.statistics import Rows, accumulate, orthonormalised
 from basisfit.bases.cells import Cells
 from basisfit.data.memory import table_of
+from basisfit.data.table import Batch
 from basisfit.spaces import index_sets
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.space import Axis, Space
@@ -111,3 +117,56 @@ def test_the_sample_is_uniform_over_sorted_rows():
     assert len(np.unique(sampled)) == SAMPLE_ROWS
     np.testing.assert_allclose(np.histogram(sampled, 20, (0, len(x)))[0], SAMPLE_ROWS / 20, rtol=0.12)
     assert (profile.rows, profile.ranges["x0"].low, profile.ranges["x0"].high) == (len(x), 0, x[-1])
+
+
+@pytest.mark.parametrize("sizes", [[3000] * 40, [60_000, *[10] * 39], [5000, *[10] * 39]])
+def test_the_sample_is_full_and_uniform_however_uneven_the_parts(sizes):
+    ends = np.cumsum([0, *sizes])
+    batches = [Batch({"x": np.arange(start, stop, dtype=float)}) for start, stop in pairwise(ends)]
+    table = SimpleNamespace(parts=lambda names: [partial(list, [batch]) for batch in batches])
+    sampled = sample_table(table, ["x"], Threads()).columns["x"]
+    assert len(np.unique(sampled)) == min(SAMPLE_ROWS, ends[-1])
+    np.testing.assert_allclose(np.histogram(sampled, 10, (0, ends[-1]))[0], len(sampled) / 10, rtol=0.1)
+
+
+def keyed_profile(X, y):
+    table, roles = table_of(X, y)
+    return resampled(profile_table(table, roles, False, Threads()), table, roles, False, Threads())
+
+
+@pytest.mark.parametrize("design", ["uniform", "heavy tails", "lattice"])
+def test_a_keyed_sample_is_as_even_as_a_random_one(design):
+    generator = np.random.default_rng(0)
+    X = {
+        "uniform": generator.random((250_000, 2)),
+        "heavy tails": generator.standard_cauchy((250_000, 2)),
+        "lattice": index_sets.box([500, 500]).astype(float),
+    }[design]
+    y = generator.normal(size=len(X))
+    profile = keyed_profile(X, y)
+    assert profile.keys is not None
+    sample = np.column_stack([*profile.sample.picked().columns.values()])
+    edges = [np.quantile(column, np.linspace(0, 1, 6)) for column in (*X.T, y)]
+    expected = np.histogramdd(np.c_[X, y], edges)[0] * len(sample) / len(X)
+    assert 0.9 * SAMPLE_ROWS < len(sample) <= SAMPLE_ROWS
+    assert np.sum((np.histogramdd(sample, edges)[0] - expected) ** 2 / expected) < 180  # χ² on 124 degrees
+
+
+def test_rows_that_values_cannot_tell_apart_are_sampled_at_random():
+    generator = np.random.default_rng(0)
+    X, y = generator.random((50_000, 2)), generator.normal(size=50_000)
+    X[:5000], y[:5000] = 0.25, 0
+    profile = keyed_profile(X, y)
+    assert profile.keys is None
+    assert np.mean(profile.sample.picked().columns["y"] == 0) == pytest.approx(0.1, abs=0.01)
+
+
+@pytest.mark.parametrize("extra", [0, 6000])
+def test_a_keyed_sample_counts_copies(extra):
+    generator = np.random.default_rng(0)
+    rows = generator.random((200_000, 3))[np.arange(200_000 + extra) % 200_000]
+    table, roles = table_of(rows[:, :2], rows[:, 2])
+    profile = keyed_profile(rows[:, :2], rows[:, 2])
+    reader = Preparation(profile, roles, table.kinds).prepare("y", 0, screen=True, centred=True).reader
+    assert profile.keys is not None
+    assert reader.copies == pytest.approx(1 + 2 * extra / len(rows), abs=0.01)

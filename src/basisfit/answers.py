@@ -13,6 +13,8 @@ from basisfit.model.fit import Fit
 from basisfit.model.model import Model
 from basisfit.spaces.coordinate import MAX_ORDER
 
+_MANY_ROWS = 15_000  # in a batch: enough to repay the making of tables
+
 
 @dataclass(frozen=True)
 class Target:
@@ -34,6 +36,8 @@ class Target:
         return cls(fit, column, int(order))
 
     def values(self, x: Floats) -> Floats:
+        if not self.order and x.shape[1] >= _MANY_ROWS:
+            return np.array([model(x) for model in self.fit.tabulated])
         return np.array([model(x, self.column, self.order) for model in self.fit.models])
 
     def errors(self, x: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from basisfit.accumulate.levels import Factor
 from basisfit.accumulate.passes import Job, finish, run_together
 from basisfit.accumulate.preparation import Preparation, Prepared
-from basisfit.accumulate.profile import profile_table
+from basisfit.accumulate.profile import profile_table, resampled
 from basisfit.accumulate.reader import Reader, Variables
 from basisfit.accumulate.runner import Runner, Threads, one_blas_thread
 from basisfit.arrays import Floats
@@ -46,8 +46,7 @@ def fit_models(
     projecting = isinstance(method, Projection)
     literal = isinstance(method, Projection) and method.literal
     with one_blas_thread():
-        profile = profile_table(table, roles, settings.drop_missing, runner)
-        preparation = Preparation(profile, roles, dict(table.kinds))
+        preparation = _prepare(table, roles, settings, runner)
         factors = preparation.factors(every_category=projecting)
         centred = not isinstance(method, Projection) or method.trend is not None
         screen = not literal or settings.robust
@@ -62,8 +61,21 @@ def fit_models(
             for model, reader in zip(models, (output.reader for output in outputs), strict=True)
         )
     method_name: Method = "projection" if projecting else "shrinkage"
-    notes = tuple(preparation.notes)
-    return Fit(method_name, preparation.layout, support, models, profile.read, notes, robust=settings.robust), searches
+    read, notes = preparation.profile.read, tuple(preparation.notes)
+    return Fit(method_name, preparation.layout, support, models, read, notes, robust=settings.robust), searches
+
+
+def _prepare(table: Table, roles: Roles, settings: Settings, runner: Runner) -> Preparation:
+    """The sample steers a choice of terms, and the knots in sparse tails, so a pass makes it independent of order.
+
+    An average of curves over a compact range barely depends on the sample, and saves that pass.
+    """
+    profile, kinds = profile_table(table, roles, settings.drop_missing, runner), dict(table.kinds)
+    if isinstance(settings.method, Structure) and sum(profile.ranges[name].varies for name in roles.inputs) < 2:
+        preparation = Preparation(profile, roles, kinds)
+        if not any(preparation.variables.marginals[column].compressed for column in preparation.variables.smooth):
+            return preparation
+    return Preparation(resampled(profile, table, roles, settings.drop_missing, runner), roles, kinds)
 
 
 def _support(x: Floats, encoding: Encoding, variables: Variables, models: Sequence[Model]) -> Support:

@@ -58,34 +58,29 @@ def _compiled(steps: Callable[[Floats], float]) -> Callable[[Kernel], Kernel]:
 
 
 @_compiled(lambda out: 2 * out.size)
-def recurrence(t: Floats, log_scale: Floats, steps: Floats, work: Floats, out: Floats) -> None:
-    """out[k+1] = (a t + b) out[k] − c out[k−1] for (a, b, c) = steps[k], from out[0] = exp(log_scale).
+def recurrence(t: Floats, log_first: Floats, steps: Floats, out: Floats) -> None:
+    """out[k+1] = (a t + b) out[k] − c out[k−1] for (a, b, c) = steps[k], from out[0] = exp(log_first).
 
-    The scale is held apart from the recurrence, so a first value that underflows loses nothing.
-    `work` is (3, n); it and `log_scale` are overwritten.
+    `log_first` has one value for each t, or one for all.
     """
-    previous, current, scale = work[0], work[1], work[2]
-    far = False
-    for i in range(len(t)):
-        previous[i], current[i] = 0.0, 1.0
-        scale[i] = math.exp(log_scale[i]) if log_scale[i] != 0.0 else 1.0
-        far |= log_scale[i] < -200.0
-    for k in range(len(out)):
-        a, b, c = steps[k, 0], steps[k, 1], steps[k, 2]
-        row = out[k]
+    if len(log_first) == 1:
+        out[0] = math.exp(log_first[0])
+    else:
         for i in range(len(t)):
-            value = current[i]
-            row[i] = value * scale[i]
-            current[i] = (a * t[i] + b) * value - c * previous[i]
-            previous[i] = value
-        if far:
-            for i in range(len(t)):
-                size = abs(current[i])
-                if size > 1e30:
-                    current[i] /= size
-                    previous[i] /= size
-                    log_scale[i] += math.log(size)
-                    scale[i] = math.exp(log_scale[i])
+            out[0, i] = math.exp(log_first[i])
+    for k in range(len(out) - 1):
+        a, b, c = steps[k, 0], steps[k, 1], steps[k, 2] if k else 0.0
+        before, current, after = out[max(k - 1, 0)], out[k], out[k + 1]
+        for i in range(len(t)):
+            after[i] = (a * t[i] + b) * current[i] - c * before[i]
+    for i in range(len(log_first)):
+        if log_first[i] < -200.0:  # the scale is held apart, so that a first value that underflows loses nothing
+            previous, value, log_scale = 0.0, 1.0, log_first[i]
+            for k in range(len(out)):
+                out[k, i] = value * math.exp(log_scale)
+                previous, value = value, (steps[k, 0] * t[i] + steps[k, 1]) * value - steps[k, 2] * previous
+                if abs(value) > 1e30:
+                    previous, value, log_scale = previous / 1e30, value / 1e30, log_scale + math.log(1e30)
 
 
 @_compiled(lambda out: 8 * out.size)
@@ -123,11 +118,10 @@ def piecewise(cell: Integers, local: Floats, pieces: Floats, out: Floats) -> Non
                 j, t = np.uint32(cell[i]), local[i]
                 row[i] = table[j, 0] + t * (table[j, 1] + t * (table[j, 2] + t * table[j, 3]))
             continue
-        for i in range(len(cell)):
-            value = 0.0
-            for k in range(top, -1, -1):
-                value = value * local[i] + table[cell[i], k]
-            row[i] = value
+        row[:] = 0.0
+        for k in range(top, -1, -1):  # rows run innermost, so that no step waits for the one before
+            for i in range(len(cell)):
+                row[i] = row[i] * local[i] + table[np.uint32(cell[i]), k]
 
 
 @_compiled(lambda out: out.size)
@@ -219,6 +213,18 @@ def plane_moments(cell: Integers, u: Floats, v: Floats, y: Floats, weights: Floa
             plain[k] += powers[k]
         for k in range(len(powers)):
             weighted[k] += value * powers[k]
+
+
+@_compiled(lambda out: math.inf)
+def add_hashes(values: Floats, centre: float, scale: float, out: Integers) -> None:
+    """Add a 64-bit hash of the whole part of |value − centre| · scale. What is not finite counts as the centre."""
+    for i in range(len(values)):
+        distance = abs(values[i] - centre) * scale
+        bits = np.uint64(np.int32(distance if distance < 1e9 else 0.0)) + np.uint64(1)
+        for _ in range(3):
+            bits *= np.uint64(0x9E3779B97F4A7C15)
+            bits ^= bits >> np.uint64(32)
+        out[i] += bits
 
 
 @_compiled(lambda out: len(out) ** 3 / 2)

@@ -8,11 +8,12 @@ from basisfit.arrays import Floats, Integers
 _ENOUGH = 12  # distinct rows, for a pattern among them to be more than luck
 
 
-def without_copies(rows: Rows, count: int) -> tuple[Integers, float]:
+def without_copies(rows: Rows, count: int, together: bool) -> tuple[Integers, float]:
     """The rows of a sample to keep, and how many of all `count` rows carry the information of one.
 
     Equal rows are copies if y is too finely measured to repeat by chance, if a repeated x nearly always repeats
     its y beyond chance, or if all rows repeat a common number of times. Otherwise they are ties, and each counts.
+    `together` says that the sample holds all of a row's copies or none.
     """
     everything = np.arange(len(rows))
     keys = np.zeros(len(rows), np.uint64)
@@ -30,9 +31,9 @@ def without_copies(rows: Rows, count: int) -> tuple[Integers, float]:
     if count > len(rows):
         if copied.sum() < _ENOUGH:
             return everything, 1.0
-        # A sample holds both rows of a pair with probability (its share)². A few huge groups must not decide.
-        sizes = np.minimum(copies[copied], 3 * np.quantile(copies[copied], 0.9))
-        return everything, 1 + float(sizes @ (sizes - 1)) * (count - 1) / (len(rows) * (len(rows) - 1.0))
+        sizes = np.minimum(copies[copied], 3 * np.quantile(copies[copied], 0.9))  # a few huge groups must not decide
+        seen = 1.0 if together else (len(rows) - 1) / (count - 1)  # the chance that a sampled row's copy is sampled
+        return everything, 1 + float(sizes @ (sizes - 1)) / (len(rows) * seen)
     common = int(np.gcd.reduce(copies)) if len(copies) >= _ENOUGH else 1
     kept = np.where(copied, 1, copies // common)
     within = everything - np.repeat(np.cumsum(copies) - copies, copies)

@@ -67,7 +67,7 @@ class Preparation:
         complete, copies, notes = count == len(rows), 1.0, []
         sources = np.flatnonzero(used)
         if screen:
-            kept, copies = without_copies(rows, count)
+            kept, copies = without_copies(rows, count, together=self.profile.keys is not None)
             if len(kept) < len(rows) or copies > 1.2:
                 copied = count - round(count * len(kept) / len(rows) / copies)
                 notes.append(f"about {copied:,} rows are copies of others, and count once")
@@ -87,6 +87,7 @@ class Preparation:
             Response(name, centre, scale),
             complete,
             copies=copies,
+            keys=self.profile.keys,
         )
         if not places:
             return Prepared(reader, None, count, tuple(notes))

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import add
 
 import numpy as np
 
+from basisfit.accumulate.keys import Keys
 from basisfit.accumulate.runner import Runner
-from basisfit.accumulate.sample import Picked, Sample, Sampler, quotas
-from basisfit.arrays import Floats
+from basisfit.accumulate.sample import SAMPLE_ROWS, Picked, Sample, Sampler, quotas
+from basisfit.arrays import Flags, Floats
 from basisfit.data.columns import take
 from basisfit.data.encoding import INFINITE, Encoding, Input, Roles, as_numbers, refuse
 from basisfit.data.table import Batch, Kind, Labels, Part, Table
@@ -27,6 +29,10 @@ class Range:
     missing: int = 0
     labels: frozenset[str] = frozenset()
 
+    @property
+    def varies(self) -> bool:
+        return self.low < self.high or len(self.labels) > 1
+
     def merge(self, other: "Range", name: str) -> "Range":
         labels = self.labels if other.labels <= self.labels else self.labels | other.labels
         if len(labels) > MAX_LEVELS:
@@ -42,6 +48,7 @@ class Profile:
     ranges: dict[str, Range]
     sample: Sample
     extremes: list[Picked]  # the lowest and the highest rows of each output, for finding outliers
+    keys: Keys | None = None  # if they, and not chance, drew the sample
 
     def encoding(self, names: Sequence[str], kinds: dict[str, Kind], sample: Batch) -> Encoding:
         inputs = []
@@ -73,6 +80,42 @@ def profile_table(table: Table, roles: Roles, drop_missing: bool, runner: Runner
     return profile
 
 
+def resampled(profile: Profile, table: Table, roles: Roles, drop_missing: bool, runner: Runner) -> Profile:
+    """The profile with a sample that no order of the rows can change, from one more pass, where keys can give one."""
+    ranges = {name: profile.ranges[name] for name in (*roles.inputs, *roles.outputs)}
+    numeric = {name: (found.low, found.high) for name, found in ranges.items() if 0 < found.high - found.low < np.inf}
+    if profile.rows <= SAMPLE_ROWS:
+        return profile
+    if (keys := Keys.telling(numeric, roles.inputs, profile.sample.picked().batch(), profile.rows)) is None:
+        return profile
+    ceiling = 0.97 * SAMPLE_ROWS / profile.rows  # short of the limit, which could part two rows of one key
+    sample = runner(table.parts(roles.names), partial(_keyed_part, roles, drop_missing, keys, ceiling), add)
+    return replace(profile, sample=sample, keys=keys)
+
+
+def _keyed_part(roles: Roles, drop_missing: bool, keys: Keys, ceiling: float, part: Part, index: int) -> Sample:
+    sample = Sample()
+    for batch in part():
+        found = keys.of_batch(batch)
+        rows = np.flatnonzero((found < ceiling) & _used(batch, roles, drop_missing))
+        sample += Sample((Picked.of(batch, rows, found[rows]),))
+    return sample.joined()
+
+
+def _used(batch: Batch, roles: Roles, drop_missing: bool) -> Flags:
+    """The rows that count. A weight that cannot be used is an error."""
+    used = np.full(len(batch), not drop_missing)
+    for name in roles.outputs if drop_missing else ():
+        used |= ~np.isnan(as_numbers(batch.columns[name], name))
+    if roles.weight is None:
+        return used
+    weights = as_numbers(batch.columns[roles.weight], roles.weight)
+    unusable = used & ~((weights >= 0) & (weights < np.inf))
+    refuse(batch, roles.weight, unusable, "a weight must be finite and not negative")
+    used &= weights > 0
+    return used
+
+
 def _profile_part(roles: Roles, drop_missing: bool, quota: int, part: Part, index: int) -> Profile | None:
     sampler, total = Sampler(index, quota), None
     for batch in part():
@@ -84,18 +127,7 @@ def _profile_part(roles: Roles, drop_missing: bool, quota: int, part: Part, inde
 def _profile_batch(batch: Batch, roles: Roles, drop_missing: bool, sampler: Sampler) -> Profile:
     outputs = [as_numbers(batch.columns[name], name) for name in roles.outputs]
     ranges = {name: _range(y) for name, y in zip(roles.outputs, outputs, strict=True)}
-    used, weights = np.ones(len(batch), bool), None
-    if drop_missing and all(found.missing for found in ranges.values()):
-        used = np.asarray(~np.isnan(outputs).all(axis=0))
-    if roles.weight is not None:
-        weights = as_numbers(batch.columns[roles.weight], roles.weight)
-        refuse(
-            batch,
-            roles.weight,
-            used & ~((weights >= 0) & (weights < np.inf)),
-            "a weight must be finite and not negative",
-        )
-        used &= weights > 0
+    used = _used(batch, roles, drop_missing and all(found.missing for found in ranges.values()))
     for name, y in zip(roles.outputs, outputs, strict=True):
         if ranges[name].missing and not drop_missing:
             refuse(
@@ -119,7 +151,7 @@ def _profile_batch(batch: Batch, roles: Roles, drop_missing: bool, sampler: Samp
             row = np.flatnonzero(y == end if rows is None else (y == end) & used)[:1]
             extremes.append(Picked.of(batch, row, sign * y[row]))
     count = len(batch) if rows is None else len(rows)
-    weight = float(count if weights is None else (weights if rows is None else weights[rows]).sum())
+    weight = float(as_numbers(batch.columns[roles.weight], roles.weight)[used].sum() if roles.weight else count)
     return Profile(len(batch), count, weight, ranges, sampler.draw(batch, rows), extremes)
 
 

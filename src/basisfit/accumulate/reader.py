@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from basisfit.accumulate.keys import Keys
 from basisfit.accumulate.levels import Factor, LevelSums
 from basisfit.accumulate.moments import Grid, Moments
 from basisfit.accumulate.passes import Job, Request, Response, Step, finish, plus
@@ -54,6 +55,7 @@ class Reader:
     serial: Serial | None = None  # needs a complete sample, and no factors
     copies: float = 1.0  # how many rows carry the information of one
     slack: float = 0.0  # noise variance that the weights allow for, and that the rows do not show
+    keys: Keys | None = None
     moments: Moments | None = field(default=None, repr=False)
 
     @property
@@ -76,8 +78,9 @@ class Reader:
         return replace(self, sample=sample, count=count, response=self.response.then(step), moments=None)
 
     def thinned(self, count: int) -> "Reader":
-        """The reader whose passes keep about `count` rows, drawn at random from every batch."""
-        return replace(self, count=count, response=self.response.then(partial(_some, count / self.count)), moments=None)
+        """The reader whose passes keep about `count` rows, drawn by their keys or else at random."""
+        response = self.response.then(partial(_some, count / self.count, self.keys))
+        return replace(self, count=count, response=response, moments=None)
 
     def minus(self, blocks: Sequence[Block]) -> "Reader":
         """The reader of the residuals."""
@@ -110,8 +113,22 @@ class Reader:
         if wanted := [i for i, sums in enumerate(found) if sums is None]:
             totals = yield from self.tally([partial(_add_rows, spaces[i], self.factors) for i in wanted])
             for i, sums in zip(wanted, totals, strict=True):
-                found[i] = sums.absorbed(self.factors) if self.factors else sums
-        return [sums.padded(self.slack).discounted(self.copies) for sums in found if sums is not None]
+                found[i] = sums
+        return [self._adjusted(sums) for sums in found if sums is not None]
+
+    def sketch(self, space: Space) -> Job[Statistics]:
+        """Statistics whose Gram matrix is only the sample's, so that their cost is linear in the terms.
+
+        Where y holds the residuals of a fit, they are good enough to pick further terms by.
+        """
+        few = finish(self.only(self.sample).statistics([space]))[0]
+        sums = self._adjusted((yield from self.tally([partial(_add_rows, space, self.factors, gram=False)]))[0])
+        unseen = np.diag(few.gram.diagonal()) * (0.1 / few.count)  # other rows may fall where the sample has none
+        return replace(sums, gram=(few.gram + unseen) * (sums.count / few.count))
+
+    def _adjusted(self, sums: Statistics | LevelSums) -> Statistics:
+        plain = sums.absorbed(self.factors) if isinstance(sums, LevelSums) else sums
+        return plain.padded(self.slack).discounted(self.copies)
 
     def level_sums(self) -> Job[LevelSums]:
         sums: LevelSums = (yield from self.tally([partial(_add_rows, NO_TERMS, self.factors)]))[0]
@@ -135,11 +152,13 @@ def _subtract(blocks: Sequence[Block], rows: Rows) -> Rows:
     return replace(rows, y=rows.y - total(blocks, rows.x))
 
 
-def _some(share: float, rows: Rows) -> Rows:
+def _some(share: float, keys: Keys | None, rows: Rows) -> Rows:
+    if keys is not None:
+        return rows[np.flatnonzero(keys.of_rows(rows) < share)]
     generator = np.random.default_rng(len(rows))
     return rows[generator.choice(len(rows), math.ceil(share * len(rows)), replace=False, shuffle=False)]
 
 
-def _add_rows(space: Space, factors: tuple[Factor, ...], rows: Rows, so_far: Any) -> Any:
-    plain = accumulate(space, rows)
+def _add_rows(space: Space, factors: tuple[Factor, ...], rows: Rows, so_far: Any, gram: bool = True) -> Any:
+    plain = accumulate(space, rows, gram)
     return plus(so_far, LevelSums.of(space, rows, plain, factors) if factors else plain)

@@ -75,11 +75,13 @@ class Sample:
         return both.joined() if sum(len(piece.keys) for piece in both.pieces) > 4 * SAMPLE_ROWS else both
 
     def joined(self) -> "Sample":
+        if not self.pieces:
+            return self
         return Sample((Picked.lowest(self.pieces, min(self._held, SAMPLE_ROWS)),), self.ceiling)
 
     @property
     def _held(self) -> int:
-        return sum(np.count_nonzero(piece.keys < self.ceiling) for piece in self.pieces)
+        return sum(int(np.count_nonzero(piece.keys < self.ceiling)) for piece in self.pieces)
 
     @property
     def full(self) -> bool:
@@ -120,6 +122,7 @@ class Sampler:
 def sample_table(table: Table, names: Sequence[str], runner: Runner) -> Picked:
     """The sample of some columns, in the order of the rows."""
     parts = table.parts(names)
+    sample = Sample()
     for quota in quotas(len(parts)):
         if (sample := runner(parts, partial(_sample_part, quota), add)).full:
             break

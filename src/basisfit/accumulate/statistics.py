@@ -94,8 +94,8 @@ def orthonormalised(gram: Floats, rounding: float = ROUNDING) -> Floats:
     return inverse
 
 
-def accumulate(space: Space, rows: Rows) -> Statistics:
-    """Straight from the rows, a run at a time."""
+def accumulate(space: Space, rows: Rows, with_gram: bool = True) -> Statistics:
+    """Straight from the rows, a run at a time. The Gram matrix, which costs the most, may be left at zero."""
     weighted = rows.weights * rows.y
     if (sums := spline_sums(space, rows.x, rows.weights, weighted)) is not None:
         return Statistics(len(rows), *sums, float(weighted @ rows.y))
@@ -103,7 +103,8 @@ def accumulate(space: Space, rows: Rows) -> Statistics:
     scaled = roots * rows.y
     gram, cross = np.zeros((len(space), len(space))), np.zeros(len(space))
     for run, design in space.designs(rows.x, roots):
-        gram += design @ design.T
+        if with_gram:
+            gram += design @ design.T
         cross += design @ scaled[run]
     return Statistics(len(rows), gram, cross, float(scaled @ scaled))
 

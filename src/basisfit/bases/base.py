@@ -72,7 +72,10 @@ class Basis(ABC):
     def standard(self, x: ArrayLike) -> Floats:
         """The standard coordinate of x."""
         loc, scale = self.placement
-        return (packed(x) - loc) / scale
+        t = packed(x) - loc
+        if scale != 1:
+            t /= scale
+        return t
 
     def values(self, x: ArrayLike, size: int) -> Floats:
         """The first `size` functions at x, as (len(x), size)."""

@@ -6,10 +6,9 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from basisfit import kernels
 from basisfit.arrays import Floats, Integers, packed
 from basisfit.bases.base import Basis, IntervalBasis, register_basis
-from basisfit.bases.cells import Cells
+from basisfit.bases.cells import Cells, polynomials
 from basisfit.errors import BasisfitError
 from basisfit.limits import MAX_TERMS
 
@@ -70,7 +69,7 @@ class Spline(Basis):
     def local(self, t: Floats, order: int = 0) -> tuple[Integers, Floats]:
         """The first function that is non-zero at each t, and the (degree + 1, len(t)) values from it on."""
         cell, position = self.cells.locate(t)
-        return cell, _polynomials(cell, position, packed(self._differentiated(order).transpose(1, 0, 2)))
+        return cell, polynomials(cell, position, packed(self._differentiated(order).transpose(1, 0, 2)))
 
     def evaluate(self, t: Floats, size: int, order: int) -> Floats:
         first, local = self.local(t, order)
@@ -93,19 +92,13 @@ class Spline(Basis):
         return partial(self._at, pieces)
 
     def _at(self, pieces: Floats, t: Floats) -> Floats:
-        return _polynomials(*self.cells.locate(t), pieces)
+        return polynomials(*self.cells.locate(t), pieces)
 
     def extent(self, size: int) -> tuple[float, float]:
         return float(self.knots[0]), float(self.knots[-1])
 
     def breaks(self, size: int) -> Floats:
         return self.knots
-
-
-def _polynomials(cell: Integers, position: Floats, pieces: Floats) -> Floats:
-    values = np.empty((len(pieces), len(cell)))
-    kernels.piecewise(cell, position, pieces, values)
-    return values
 
 
 @register_basis

@@ -27,3 +27,10 @@ class Cells:
         cell, local = np.empty(len(x), np.int32), np.empty(len(x))
         kernels.locate(packed(x), self._bounds, self._guesses, self._centre, self._spread, cell, local)
         return cell, local
+
+
+def polynomials(cell: Integers, position: Floats, pieces: Floats) -> Floats:
+    """(functions, rows) values from (functions, cells, rising powers) coefficients."""
+    values = np.empty((len(pieces), len(cell)))
+    kernels.piecewise(cell, position, pieces, values)
+    return values

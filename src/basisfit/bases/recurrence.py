@@ -3,7 +3,7 @@
 import numpy as np
 
 from basisfit import kernels
-from basisfit.arrays import Floats
+from basisfit.arrays import Floats, packed
 
 
 def three_term(t: Floats, a: Floats, b: Floats | float, c: Floats | float, log_first: Floats | float) -> Floats:
@@ -11,5 +11,5 @@ def three_term(t: Floats, a: Floats, b: Floats | float, c: Floats | float, log_f
     steps = np.empty((len(a), 3))
     steps[:, 0], steps[:, 1], steps[:, 2] = a, b, c
     out = np.empty((len(a), len(t)))
-    kernels.recurrence(np.ascontiguousarray(t), np.full(len(t), log_first), steps, np.empty((3, len(t))), out)
+    kernels.recurrence(packed(t), packed(log_first), steps, out)
     return out

@@ -12,6 +12,7 @@ from basisfit.errors import BasisfitError
 from basisfit.model.lookup import Lookup
 from basisfit.model.model import Model
 from basisfit.model.support import Support
+from basisfit.model.tables import Tabulated
 
 Method = Literal["shrinkage", "projection"]
 
@@ -70,3 +71,7 @@ class Fit:
     @cached_property
     def lookup(self) -> Lookup | None:
         return Lookup.of(self.models, self.encoding.inputs)
+
+    @cached_property
+    def tabulated(self) -> list[Tabulated]:
+        return [Tabulated(model, self.encoding.inputs) for model in self.models]

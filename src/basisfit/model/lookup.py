@@ -1,7 +1,4 @@
-"""A model as tables of polynomials, so that a few rows cost one compiled call rather than dozens.
-
-The tables are interpolated from the model's own axes, and reach as far as those are free of bends.
-"""
+"""A whole model as tables, so that a few rows cost one compiled call rather than dozens."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,15 +7,10 @@ import numpy as np
 
 from basisfit import kernels
 from basisfit.arrays import Floats, Integers, packed
-from basisfit.bases.quadrature import graded
 from basisfit.data.encoding import Input
 from basisfit.model.model import Model
+from basisfit.model.tables import TOLERANCE, table_of
 from basisfit.spaces.space import Axis
-
-_NODES = np.polynomial.chebyshev.chebpts1(kernels.MOMENTS)
-_TO_POWERS = np.linalg.inv(np.vander(_NODES))
-_PROBES = np.array([-1.0, 0.0, 1.0])  # a jump fails at an edge, where rounding could pick the other side
-_TOLERANCE = 1e-11  # as a share of the spread of y
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +28,7 @@ class Lookup:
         axes: list[Axis] = []
         terms: list[list[int]] = []  # the output, then the places of the factors among all the axes' functions
         coefficients: list[float] = []
-        tolerance = _TOLERANCE
+        tolerance = TOLERANCE
         for output, model in enumerate(models):
             terms.append([output])
             coefficients.append(model.centre)
@@ -47,12 +39,12 @@ class Lookup:
                 terms += [[output, *(starts[len(sums) : -1] + term)[term > 0]] for term in rest.terms]
                 coefficients += [*[model.scale] * len(sums), *model.scale * joint]
                 axes += [*sums, *rest.axes]
-                tolerance = min(tolerance, _TOLERANCE / (1 + np.abs(joint).sum()))
+                tolerance = min(tolerance, TOLERANCE / (1 + np.abs(joint).sum()))
         # Each row marks where an axis starts among the directions, the edges, the pieces and the functions.
         starts = np.array([[0, 0, 0, 1]] * (len(axes) + 1))
         directions, edges, pieces = ([packed(np.empty(shape))] for shape in ((0, 3), 0, 0))
         for a, axis in enumerate(axes):
-            if (table := _table(axis, inputs, tolerance)) is None:
+            if (table := table_of(axis, inputs, tolerance)) is None:
                 return None
             coordinate = axis.coordinate
             directions.append(np.column_stack([coordinate.columns, coordinate.centres, coordinate.weights]))
@@ -69,25 +61,3 @@ class Lookup:
         values = np.zeros((self.outputs, len(X)))
         kernels.look_up(packed(X), *self.tables, values)
         return values if values.item(0) == values.item(0) else None
-
-
-def _table(axis: Axis, inputs: Sequence[Input], tolerance: float) -> tuple[Floats, Floats] | None:
-    """The edges of cells in the projected input, and (cells, powers from the highest down, functions)."""
-    coordinate = axis.coordinate
-    ends = np.array([(inputs[column].low, inputs[column].high) for column in coordinate.columns]).T
-    low, high = np.sort((ends - coordinate.centres) * coordinate.weights, axis=0).sum(axis=1)
-    for bend in coordinate.bends:
-        low, high = max(low, bend.low), min(high, bend.high)
-    loc, scale = axis.basis.placement
-    breaks = np.clip(loc + scale * axis.basis.breaks(axis.size), low, high)
-    for cells in (1, 64, 256, 1024) if low < high else ():
-        edges = np.unique(np.clip([low, high, *graded(low, high, cells), *breaks], low, high))
-        if len(edges) * len(axis) > 50_000:
-            break
-        z = edges[:-1, None] + np.diff(edges)[:, None] * (1 + np.append(_NODES, _PROBES)) / 2
-        values = axis.along(z.ravel()).T.reshape(*z.shape, -1)
-        pieces = _TO_POWERS @ values[:, : len(_NODES)]
-        errors = np.abs(np.vander(_PROBES, len(_NODES)) @ pieces - values[:, len(_NODES) :])
-        if (errors <= tolerance * np.maximum(1, np.abs(values).max(axis=1, keepdims=True))).all():
-            return edges, pieces
-    return None

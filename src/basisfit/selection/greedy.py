@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from basisfit.accumulate.passes import Job
+from basisfit.accumulate.passes import Job, finish
 from basisfit.accumulate.reader import Reader
-from basisfit.accumulate.statistics import Statistics
+from basisfit.accumulate.statistics import Statistics, orthonormalised
 from basisfit.arrays import Integers
 from basisfit.selection.collection import Chain, Collection
 from basisfit.selection.families import Family
+from basisfit.selection.nested import NestedFits
+from basisfit.spaces.block import Block
 from basisfit.spaces.index_sets import along_axes, neighbours, without
 from basisfit.spaces.smooth_axes import category_axis
 from basisfit.spaces.space import Axis
@@ -18,57 +20,82 @@ from basisfit.spaces.space import Axis
 GREEDY = "greedy"
 _TRIED = 500
 _HIGHEST = 40
+_ROUNDS = 12
 
 
-def greedy_collection(
-    family: Family, lines: tuple[Axis, ...], reader: Reader, start: Integers | None
-) -> Job[tuple[Collection, Statistics]]:
-    """Forward selection among the neighbours of the terms so far, while a term beats the best of pure noise."""
+def greedy_collection(family: Family, lines: tuple[Axis, ...], reader: Reader) -> tuple[Collection, Statistics]:
+    """Forward selection among the neighbours of the terms so far, while a term beats the best of pure noise.
+
+    The reader must be complete.
+    """
     categories = reader.variables.categories
     contrasts = [category_axis(c, reader.sample.x[c], levels, independent=True) for c, levels in categories.items()]
-    sizes = np.minimum(family.sizes, _HIGHEST)
-    axes, smooth = (*family.axes(sizes.tolist()), *contrasts), len(sizes)
-    highest = np.array([*(sizes - 1), *map(len, contrasts)])
-    unit = np.eye(len(axes), dtype=np.int16)
-    chosen = unit[:0] if start is None else start
-    mains = along_axes(np.where(np.arange(len(axes)) < smooth, np.clip(60 // smooth, 3, 12), 0))
-    for _ in range(12 if reader.complete else 2):
-        roots = np.concatenate([chosen, unit[:smooth]])
-        fresh = [mains, neighbours(roots, highest, (1, 2) if reader.complete else (1,))]
-        fresh += [
-            roots[roots[:, a] == 0] + level * unit[a]
-            for a in range(smooth, len(axes))
-            for level in range(2, highest[a] + 1)
-        ]
-        tried = without(np.concatenate(fresh).astype(np.int16), chosen)
-        tried = tried[(tried <= highest).all(axis=1)]
-        unused = ~chosen.any(axis=0)
-        simplest = np.argsort(np.count_nonzero(tried, axis=1) + 0.6 * (tried > 0) @ unused, kind="stable")
-        levels = np.concatenate([chosen, tried[simplest[: max(_TRIED if reader.complete else 80, len(mains))]]])
-        collection = Collection(family, axes, levels, False, [], lines, constant=True)
-        statistics = (yield from reader.statistics([collection.space]))[0]
-        members = _forward(statistics, collection.trend_size)
-        settled = not len(without(levels[members], chosen))
-        chosen = levels[members]
-        if settled:
+    axes = (*family.axes(np.minimum(family.sizes, _HIGHEST).tolist()), *contrasts)
+    collection = Collection(family, axes, np.zeros((0, len(axes)), np.int16), False, [], lines, constant=True)
+    for _ in range(_ROUNDS):
+        before = collection.levels
+        collection, statistics = finish(_selected(_widened(collection, _TRIED), reader))
+        if not len(without(collection.levels, before)):
             break
-    chain = Chain(GREEDY, np.arange(len(chosen)), np.arange(len(chosen) + 1))
-    return replace(collection, levels=chosen, chains=[chain]), statistics.of_terms(
-        collection.terms(replace(chain, members=members))
-    )
+    return collection, statistics
 
 
-def _forward(statistics: Statistics, trend: int) -> Integers:
-    """The terms after the trend, in the order in which a pivoted Cholesky factor takes them."""
+def regrown(pilot: NestedFits, reader: Reader) -> Job[tuple[Collection, Statistics]]:
+    """The greedy chain of a pilot, carried on over more rows. Sketches pick the terms that are worth a full pass."""
+    collection, coefficients = pilot.collection, pilot.coefficients(len(pilot.terms))
+    for _ in range(_ROUNDS):
+        before, wide = collection.levels, _widened(collection, _TRIED // 2)
+        sketch = yield from reader.minus([Block(collection.space, coefficients)]).sketch(wide.space)
+        hopeful = _forward(sketch, len(collection.space), 1.0) - wide.trend_size
+        collection, statistics = yield from _selected(replace(wide, levels=wide.levels[hopeful[hopeful >= 0]]), reader)
+        if len(without(collection.levels, before)) <= 2 + 0.2 * len(before):
+            break
+        inverse = orthonormalised(statistics.gram)
+        coefficients = inverse @ statistics.cross @ inverse
+    return collection, statistics
+
+
+def _selected(collection: Collection, reader: Reader) -> Job[tuple[Collection, Statistics]]:
+    """The collection cut to the terms that forward selection takes, as one chain in that order."""
+    statistics, trend = (yield from reader.statistics([collection.space]))[0], collection.trend_size
+    terms = _forward(statistics, trend, 1.6)
+    chain = Chain(GREEDY, np.arange(len(terms) - trend), np.arange(len(terms) - trend + 1))
+    levels = collection.levels[terms[trend:] - trend]
+    return replace(collection, levels=levels, chains=[chain]), statistics.of_terms(terms)
+
+
+def _widened(collection: Collection, count: int) -> Collection:
+    """With the simplest `count` terms near its own after them, or enough for the main effects."""
+    chosen, axes, smooth = collection.levels, collection.axes, len(collection.family.columns)
+    highest = np.array([*(np.minimum(collection.family.sizes, _HIGHEST) - 1), *map(len, axes[smooth:])])
+    unit, numeric = np.eye(len(axes), dtype=np.int16), np.arange(len(axes)) < smooth
+    tops = chosen[np.count_nonzero(chosen, axis=1) == 1].max(axis=0, initial=0)
+    mains = along_axes(numeric * np.maximum(np.clip(60 // smooth, 3, 12), 3 * tops // 2))
+    roots = np.concatenate([chosen, unit[:smooth]])
+    fresh = [mains, neighbours(roots, highest, (1, 2))]
+    fresh += [
+        roots[roots[:, a] == 0] + level * unit[a]
+        for a in range(smooth, len(axes))
+        for level in range(2, highest[a] + 1)
+    ]
+    tried = without(np.concatenate(fresh).astype(np.int16), chosen)
+    tried = tried[(tried <= highest).all(axis=1)]
+    unused = ~chosen.any(axis=0)
+    simplest = np.argsort(np.count_nonzero(tried, axis=1) + 0.6 * (tried > 0) @ unused, kind="stable")
+    return replace(collection, levels=np.concatenate([chosen, tried[simplest[: max(count, len(mains))]]]))
+
+
+def _forward(statistics: Statistics, given: int, strictness: float) -> Integers:
+    """The first `given` terms, then others in the order in which a pivoted Cholesky factor takes them."""
     gram, cross, residual = statistics.gram, statistics.cross.copy(), statistics.squares
     left, size = gram.diagonal().copy(), len(gram)
-    most = min(size, _TRIED, int(statistics.count // 2))
-    factor, order = np.zeros((most + trend, size)), []
-    for step in range(max(most, trend)):
-        gains = np.where(left > 1e-9 * gram.diagonal(), cross**2 / np.maximum(left, 1e-300), -1.0)
-        term = step if step < trend else int(gains.argmax())
+    most = max(min(size, _TRIED, int(statistics.count // 2)), given)
+    factor, order = np.zeros((most, size)), []
+    for step in range(most):
+        gains = np.divide(cross**2, left, out=np.full(size, -1.0), where=left > 1e-9 * gram.diagonal() + 1e-200)
+        term = step if step < given else int(gains.argmax())
         noise = max(residual / max(statistics.count - step, 1), 1e-14 * statistics.squares / statistics.count)
-        if step >= trend and gains[term] <= 1.6 * math.log(size + 4) * noise:
+        if step >= given and gains[term] <= strictness * math.log(size + 4) * noise:
             break
         if gains[term] >= 0:
             factor[step] = (gram[term] - factor[:step, term] @ factor[:step]) / left[term] ** 0.5
@@ -76,4 +103,4 @@ def _forward(statistics: Statistics, trend: int) -> Integers:
             left -= factor[step] ** 2
             residual -= gains[term]
         order.append(term)
-    return np.asarray(np.array(order[trend:], dtype=int) - trend)
+    return np.array(order, dtype=int)

@@ -1,6 +1,7 @@
 """The search over families and sizes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from basisfit.bases.quadrature import graded
 from basisfit.selection.choice import Choice, choose
 from basisfit.selection.collection import Collection, collections
 from basisfit.selection.families import Family, families, trend_axes
-from basisfit.selection.greedy import GREEDY, greedy_collection
+from basisfit.selection.greedy import GREEDY, greedy_collection, regrown
 from basisfit.selection.nested import NestedFits
 from basisfit.selection.options import Projection
 from basisfit.spaces.block import Block
@@ -32,13 +33,25 @@ def select(reader: Reader, options: Projection) -> Job[Choice]:
     gridded = 0 < len(columns) <= 2 and not (reader.complete or reader.factors or reader.variables.flags)
     if gridded and (choice := (yield from _on_grid(reader, options, columns))):
         return (yield from _refined(choice, reader, options))
-    pilot = None
-    if not reader.complete and options.box is None and not options.gram_power:
-        # A pass costs the square of its terms, so the sample picks the family and the shape.
-        pilot = finish(select(reader.sampled(_PILOT_ROWS), options))
-        tried = [pilot.best.collection.family]
-    choice = yield from _grow(reader, options, tried, pilot)
+    if reader.complete or options.box is not None or options.gram_power:
+        choice = yield from _grow(reader, options, tried)
+    else:
+        # A pass costs the square of its terms, so fewer rows pick the family and the shape.
+        choice = finish(select(reader.sampled(_PILOT_ROWS), options))
+        some = reader.thinned(int(np.clip(reader.count / 10, 30_000, 500_000))) if reader.count > 60_000 else reader
+        choice = yield from _continued(choice, some, options, rivals=True)
+        if some is not reader:
+            choice = yield from _continued(choice, reader, options, rivals=False)
     return (yield from _refined(_towards_polynomials(choice, reader, options), reader, options))
+
+
+def _continued(pilot: Choice, reader: Reader, options: Projection, rivals: bool) -> Job[Choice]:
+    """The pilot's best chain on more rows. `rivals` adds its two best greedy chains."""
+    ranked = [pilot.fits[chain] for chain in sorted(range(len(pilot.fits)), key=pilot.lowest)]
+    greedy = []
+    for fits in [fits for fits in (ranked if rivals else [pilot.best]) if fits.chain.shape == GREEDY][:2]:
+        greedy.append((yield from regrown(fits, reader)))
+    return (yield from _grow(reader, options, [pilot.best.collection.family], pilot, greedy))
 
 
 def _on_grid(reader: Reader, options: Projection, columns: tuple[int, ...]) -> Job[Choice | None]:
@@ -51,9 +64,9 @@ def _on_grid(reader: Reader, options: Projection, columns: tuple[int, ...]) -> J
         marginals[column] = marginals[column].counted(moments.grid.cells[side].edges, moments.masses(side))
     tried = list(families(replace(reader.variables, marginals=marginals), options))
     if options.literal:  # a space that the cells do not resolve then gets a pass of its own
-        return (yield from _grow(reader, options, tried, None))
+        return (yield from _grow(reader, options, tried))
     tried = [replace(family, sizes=tuple(min(size, most) for size in family.sizes)) for family in tried]
-    choice = yield from _grow(reader, options, tried, None)
+    choice = yield from _grow(reader, options, tried)
     chain = choice.best.chain
     outgrown = choice.best.collection.levels[chain.members[: chain.ends[choice.model]]].max(initial=0) > 0.85 * most
     return None if outgrown or choice.noise_variance < _floor(reader, 1e-7) else choice
@@ -91,9 +104,16 @@ def _floor(reader: Reader, share: float) -> float:
     return share * max(float(np.mean(reader.sample.y**2)), 1e-200)
 
 
-def _grow(reader: Reader, options: Projection, tried: list[Family], pilot: Choice | None) -> Job[Choice]:
-    """Double the size of the promising families until their best model is well inside."""
-    lines, inputs = trend_axes(reader.variables, options, reader.count), len(tried[0].columns)
+def _grow(
+    reader: Reader,
+    options: Projection,
+    tried: list[Family],
+    pilot: Choice | None = None,
+    chains: Sequence[tuple[Collection, Statistics]] = (),
+) -> Job[Choice]:
+    """Double the size of the promising families until their best model is well inside. Greedy `chains` compete."""
+    columns = tried[0].columns
+    lines, inputs = trend_axes(reader.variables, options, reader.count), len(columns)
     only = None if pilot is None else pilot.best.chain.shape
     count = reader.effective_count
     most = int(min(count if options.gram_power else max(count / 2, 1), 1000 if inputs == 1 else 800))
@@ -102,18 +122,16 @@ def _grow(reader: Reader, options: Projection, tried: list[Family], pilot: Choic
     tolerance = 1e-11 if options.literal or options.gram_power else 1e-2
     # Moments in a plane lose two more digits. A term kept on the strength of those makes refinement diverge.
     rounding = ROUNDING * (100 if reader.moments is not None and inputs == 2 else 1)
-    probes = None if options.gram_power else _probe_points(reader, tried[0].columns)
+    probes = None if options.gram_power else _probe_points(reader, columns)
 
     def fitted(collection: Collection, statistics: Statistics) -> list[NestedFits]:
         design = None if probes is None else collection.space.design(probes)
         return [NestedFits(collection, chain, statistics, design, rounding) for chain in collection.chains]
 
-    greedy: list[NestedFits] = []
-    interacting = inputs + len(reader.variables.categories) > 1 and inputs > 0 and reader.moments is None
-    if interacting and options.trend and options.box is None and not options.gram_power and only in (None, GREEDY):
-        start = None if pilot is None else pilot.best.collection.levels
-        for family in (family for family in tried if family.nested):
-            greedy += fitted(*(yield from greedy_collection(family, lines, reader, start)))
+    interacting = inputs + len(reader.variables.categories) > 1 and inputs > 0 and reader.complete
+    if interacting and options.trend and options.box is None and not options.gram_power:
+        chains = [greedy_collection(family, lines, reader) for family in tried if family.nested]
+    greedy = [fits for chain in chains for fits in fitted(*chain)]
     found: dict[int, list[NestedFits]] = {}
     variance = _variance(reader)
     growing = [] if only == GREEDY else list(range(len(tried)))

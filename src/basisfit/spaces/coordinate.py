@@ -34,7 +34,7 @@ class Bend:
     def jet(self, z: Floats, order: int = 0) -> list[Floats]:
         """The map at z, then its derivatives up to `order`."""
         jet = _identity(z, order)
-        outside = np.flatnonzero((z < self.low) | (z > self.high))
+        outside = ((z < self.low) | (z > self.high)).nonzero()[0]
         if not len(outside):
             return jet
         end = np.clip(z[outside], self.low, self.high)
@@ -76,7 +76,8 @@ class Coordinate:
 
     def project(self, x: Floats) -> Floats:
         """z, for inputs x of shape (inputs, rows)."""
-        z: Floats = (x[self.columns[0]] - self.centres[0]) * self.weights[0]
+        z: Floats = x[self.columns[0]] - self.centres[0]
+        z *= self.weights[0]
         for column, centre, weight in zip(self.columns[1:], self.centres[1:], self.weights[1:], strict=True):
             z += (x[column] - centre) * weight
         return z

@@ -1,4 +1,4 @@
-"""A few rows take a compiled short cut, which must agree with the plain path."""
+"""A few rows, and very many, take short cuts through tables, which must agree with the plain path."""
 
 import numpy as np
 import pytest
@@ -36,3 +36,11 @@ def test_a_bad_value_in_an_unused_input_is_still_refused(rng, value):
     model = bf.BasisRegressor().fit(X, X[:, 0] + 0.1 * rng.normal(size=100))
     with pytest.raises(bf.BasisfitError, match="'x1', row 1"):
         model.predict(np.array([[0.5, 1], [0.5, value]]))
+
+
+@pytest.mark.parametrize(("inputs", "noise"), [(1, 0.05), (3, 0.05), (1, 0)])
+def test_many_rows_equal_small_batches(regressor, rng, inputs, noise):
+    X, queries = rng.normal(size=(2000, inputs)), 1.5 * rng.normal(size=(20_000, inputs))
+    model = regressor().fit(X, 7 + 3 * np.sin(3 * X).sum(axis=1) + X[:, 0] * X[:, -1] + noise * rng.normal(size=2000))
+    batches = np.concatenate([model.predict(batch) for batch in np.split(queries, 4)])
+    np.testing.assert_allclose(model.predict(queries), batches, rtol=1e-12, atol=1e-9 if noise else 1e-12)
