@@ -9,6 +9,7 @@ from basisfit.accumulate.statistics import Statistics
 from basisfit.shrinkage import curve_evidence as curve
 from basisfit.shrinkage.curve_priors import Prior
 from basisfit.shrinkage.tensor_evidence import Centred, Posterior
+from basisfit.spaces.space import Space
 
 
 def dense_posterior(design, y, covariance):
@@ -46,10 +47,32 @@ def test_a_mixture_equals_the_sum_over_its_members(rng, fixed):
 def test_a_tensor_posterior_equals_the_dense_one(rng):
     design, y, logs = rng.normal(1, size=(30, 7)), rng.normal(size=30), rng.normal(size=7)
     whole = np.column_stack([np.ones(30), design])
-    posterior = Posterior(Centred.of(Statistics(30, whole.T @ whole, whole.T @ y, y @ y)), logs, 1.0)
+    posterior = Posterior(Centred.of(Statistics(30, whole.T @ whole, whole.T @ y, y @ y)), logs, np.eye(7), 1.0)
     evidence, mean = dense_posterior(design, y, np.diag(np.exp(logs)))
     assert posterior.occam + posterior.fit + np.log(30) / 2 == pytest.approx(evidence)
     np.testing.assert_allclose(posterior.coefficients, [np.mean(y - design @ mean), *mean])
+
+
+def test_the_doubt_about_the_prior_follows_the_slope_of_the_fit(rng):
+    design, y, logs, levers = (rng.normal(size=size) for size in ((30, 7), 30, 7, (7, 3)))
+    whole = np.column_stack([np.ones(30), design])
+    data = Centred.of(Statistics(30, whole.T @ whole, whole.T @ y, y @ y))
+    posterior = Posterior(data, logs, levers, 1.0)
+    moved = [Posterior(data, logs + 1e-6 * lever, levers, 1.0).coefficients for lever in levers.T]
+    slopes = (np.array(moved) - posterior.coefficients).T / 1e-6
+    precision = np.eye(3) + (levers.T * posterior.determined**2) @ levers / 2
+    root = posterior.doubt(Space((), np.zeros((8, 0), int)), 1.0).root
+    np.testing.assert_allclose(root @ root.T, slopes @ np.linalg.solve(precision, slopes.T), atol=1e-7)
+    assert posterior.parameter_occam == pytest.approx(-np.linalg.slogdet(precision)[1] / 2)
+
+
+def test_a_faint_surface_is_not_padded_with_weak_terms():
+    dimensions = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X = rng.uniform(size=(30_000, 2))
+        dimensions.append(bf.BasisRegressor().fit(X, X.prod(axis=1) + rng.normal(size=len(X))).effective_dimension_)
+    assert np.mean(dimensions) < 14
 
 
 def excess(truth, X, noise, rng, **options):

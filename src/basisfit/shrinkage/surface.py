@@ -19,6 +19,7 @@ from basisfit.shrinkage.tensor_search import search
 
 _FIRST_BUDGET = 450
 _MANY_ROWS = 100_000
+_CONTENDING = 0.4  # of the largest share
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Stack:
     def solution(self) -> Solution:
         pairs = list(zip(self.tensors, self.shares, strict=True))
         leader = self.tensors[int(self.shares.argmax())].solution
+        doubts = (tensor.posterior.doubt(tensor.space, share) for tensor, share in pairs)
+        leader = replace(leader, doubt=tuple(block for block in doubts if np.any(block.root)))
         if len(pairs) == 1:
             return leader
         return replace(
@@ -86,8 +89,10 @@ def refine(stack: Stack, reader: Reader, structure: Structure, changed: bool) ->
     refined = []
     for tensor, share in zip(tensors, shares, strict=True):
         if changed or (tensor.saturated and share >= 0.7 * shares.max() and terms > len(tensor.space) + 50):
-            rounds = 3 if tensor.saturated or not reader.complete else 2
-            tensor = yield from search(tensor.frame, reader, terms, rounds, tensor)
+            budget, rounds = terms, 3 if tensor.saturated or not reader.complete else 2
+            if share < _CONTENDING * shares.max():  # a frame that suits the data badly wants the most terms
+                budget, rounds = _budget(reader, structure, 0), 1
+            tensor = yield from search(tensor.frame, reader, budget, rounds, tensor)
         refined.append(tensor)
     restack = reader.complete and any(new is not old for new, old in zip(refined, tensors, strict=True))
     refined = [tensor.trimmed() for tensor in refined]
@@ -105,7 +110,7 @@ def _best_on_many(stack: Stack, reader: Reader, terms: int) -> Job[Tensor]:
     # A pass costs the square of its terms for each row, so frames and terms are tried on a part of the rows.
     some, rivals = reader.thinned(int(np.clip(reader.count / 10, 40_000, 500_000))), []
     for tensor, share in zip(stack.tensors, shares, strict=True):
-        if share > 0.4 * shares.max():
+        if share > _CONTENDING * shares.max():
             rivals.append((yield from search(tensor.frame, some, terms, 2, tensor)))
     leader = max(rivals, key=lambda tensor: tensor.evidence - tensor.frame.tuned)
     terms = min(terms, 4 * round(leader.solution.dimension) + 2 * int(leader.frame.widths.sum()))  # more would be idle

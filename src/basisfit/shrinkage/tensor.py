@@ -65,7 +65,8 @@ class Tensor:
         if kept.mean() > 0.9:
             return self
         terms, (space, owners) = kept[self.owners], self.frame.space(self.cells[kept])
-        posterior = Posterior(posterior.data.of_terms(terms), 2 * np.log(posterior.scales[terms]), posterior.widening)
+        log_variances, levers = 2 * np.log(posterior.scales[terms]), posterior.levers[terms]
+        posterior = Posterior(posterior.data.of_terms(terms), log_variances, levers, posterior.widening)
         return replace(self, cells=self.cells[kept], owners=owners, space=space, posterior=posterior)
 
     def _supported(self) -> Flags:

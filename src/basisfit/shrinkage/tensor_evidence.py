@@ -12,6 +12,8 @@ from basisfit.shrinkage.tensor_prior import TensorPrior, hyperprior
 from basisfit.spaces.block import Block
 from basisfit.spaces.space import Space
 
+_DOUBTS = 24  # directions that stand for the doubt about the parameters
+
 
 def _lapack() -> Any:
     from scipy.linalg import lapack  # slow to import, and a curve does without it
@@ -54,9 +56,12 @@ class Centred:
 class Posterior:
     """In units where each term's prior is standard normal. `valid` is false if the factorisation failed."""
 
-    def __init__(self, data: Centred, log_variances: Floats, widening: float) -> None:
-        """`widening` multiplies the covariance, since the prior was tuned on the same rows."""
-        self.data, self.widening = data, widening
+    def __init__(self, data: Centred, log_variances: Floats, levers: Floats, widening: float) -> None:
+        """`levers` is the change in each log variance for one prior standard deviation of each parameter.
+
+        `widening` multiplies the covariance, since the terms were chosen on the same rows.
+        """
+        self.data, self.levers, self.widening = data, levers, widening
         largest = np.log(3e11 / np.maximum(data.gram.diagonal(), data.weight))  # keeps the factor accurate
         self.scales = np.exp(np.clip(log_variances, -60, largest) / 2)
         precision = data.gram * self.scales
@@ -82,6 +87,24 @@ class Posterior:
         """How far the data settle each term, from 0 to 1. The sum is the effective dimension."""
         return 1 - self.covariance.diagonal()
 
+    @cached_property
+    def _parameter_factor(self) -> Floats:
+        """The Cholesky factor of the parameters' precision, with each term's information counted apart."""
+        root = self.levers * self.determined[:, None]
+        precision = root.T @ root / 2
+        precision.flat[:: len(precision) + 1] += 1
+        return np.asarray(_lapack().dpotrf(precision.T, lower=1, overwrite_a=1)[0])
+
+    @property
+    def parameter_occam(self) -> float:
+        """What the evidence loses when the parameters are integrated out, by Laplace's method, and not maximised."""
+        return -float(np.log(self._parameter_factor.diagonal()).sum())
+
+    @cached_property
+    def wobble(self) -> Floats:
+        """(terms, parameters): a root of the covariance of the log variances."""
+        return np.asarray(_lapack().dtrtrs(self._parameter_factor, self.levers.T, lower=1)[0].T)
+
     @property
     def coefficients(self) -> Floats:
         """With the constant first."""
@@ -96,6 +119,13 @@ class Posterior:
         root = (root[::-1, ::-1] * (share * self.widening * self.noise_variance) ** 0.5).astype(np.float32)
         return Block(space.subspace(np.arange(len(space))[::-1]), share * self.coefficients[::-1], root)
 
+    def doubt(self, space: Space, share: float) -> Block:
+        """The fit moves with the prior's parameters, so doubt about them is doubt about it."""
+        moves = self.covariance @ (self.wobble * self.standard[:, None]) * self.scales[:, None]
+        directions = np.linalg.eigh(moves.T @ self.data.gram @ moves)[1][:, -_DOUBTS:]
+        moves = moves @ directions * share**0.5
+        return Block(space, np.zeros(len(space)), np.vstack([-self.data.means @ moves, moves]).astype(np.float32))
+
 
 def tune(data: Centred, prior: TensorPrior, cells: Integers, owners: Integers, steps: int) -> tuple[Posterior, float]:
     """Update `prior`, and return the posterior with its penalised evidence. Term d is of cell `owners[d]`."""
@@ -104,13 +134,18 @@ def tune(data: Centred, prior: TensorPrior, cells: Integers, owners: Integers, s
     # With few rows for each axis, a prior of so many parameters could explain noise. So complexity costs more
     # than its Occam factor, and the axes are held closer together. The constants are set by simulation.
     scarcity = min(cells.shape[1], 4 * cells.shape[1] ** 0.5) / data.freedom
-    parsimony = 1.07 + 3 * scarcity
+    parsimony = 1 + 2 * scarcity
     means, spreads = hyperprior(numbers, 1 + 2 * scarcity)
+    # Interactions have many weak terms, through which tuned parameters follow noise. So they are integrated out there.
+    levers = matrix * spreads * (np.count_nonzero(cells, axis=1) > 1)[owners, None]
+    levers = levers[:, levers.any(axis=0) | (numbers == 0)]
 
     def at(values: Floats) -> tuple[Posterior, float]:
-        posterior = Posterior(data, matrix @ values, 1.08 + 0.7 * scarcity)
+        posterior = Posterior(data, matrix @ values, levers, 1.08 + 0.7 * scarcity)
+        if not posterior.valid:
+            return posterior, -np.inf
         penalty = np.sum(((values - means) / spreads) ** 2) / 2
-        return posterior, parsimony * posterior.occam + posterior.fit - penalty if posterior.valid else -np.inf
+        return posterior, parsimony * posterior.occam + posterior.parameter_occam + posterior.fit - penalty
 
     posterior, evidence = at(values)
     while not posterior.valid:  # rounding in a nearly singular Gram matrix: shrink every term
@@ -118,7 +153,9 @@ def tune(data: Centred, prior: TensorPrior, cells: Integers, owners: Integers, s
         posterior, evidence = at(values)
     for _ in range(steps):
         determined, standard = posterior.determined, posterior.standard / posterior.noise_variance**0.5
-        gradient = matrix.T @ (standard**2 - parsimony * determined) / 2 - (values - means) / spreads**2
+        # The second part is the slope of `parameter_occam`.
+        cost = parsimony + np.sum(posterior.wobble**2, axis=1) * determined * (1 - determined)
+        gradient = matrix.T @ (standard**2 - cost * determined) / 2 - (values - means) / spreads**2
         # The mean of the expected and the average information: positive, and close to the Hessian.
         hat = -posterior.covariance
         hat.flat[:: len(hat) + 1] += 1

@@ -70,7 +70,7 @@ def _blended(fits: Sequence[tuple[Solution, Reader]], fees: Sequence[float], sou
     shares = convex_shares(error_products(fits, fees, along), len(fits))
     solutions = [solution for solution, _ in fits]
     leader = solutions[sound + int(shares[sound:].argmax())]
-    blocks, doubts = [], []
+    blocks, doubts = [], list(leader.doubt)
     for place, block in enumerate(leader.blocks):
         coefficients = shares @ [solution.blocks[place].coefficients for solution in solutions]
         blocks.append(replace(block, coefficients=coefficients))
