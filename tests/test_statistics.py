@@ -72,12 +72,14 @@ def test_cells_that_are_too_coarse_are_not_used(rows):
     assert moments.statistics(Space.of(Axis(Coordinate((0,)), bases.Legendre(-1, 1), 60)), 1e-6) is None
 
 
-def test_crossed_level_effects_equal_generalised_least_squares(rng):
+@pytest.mark.parametrize("spline", [False, True])
+def test_crossed_level_effects_equal_generalised_least_squares(rng, spline):
     x = np.array([rng.normal(size=300), rng.integers(20, size=300), rng.integers(7, size=300)])
     rows, space = Rows(x, rng.normal(size=300), rng.uniform(0.5, 2, 300)), tensor(HERMITE)
+    space = Space.of(Axis(Coordinate((0,)), bases.Spline(np.linspace(-4, 4, 6)), 8)) if spline else space
     factors = (Factor(1, 20, 0.5), Factor(2, 7, 3.0, group=True))
     covariance = np.diag(1 / rows.weights) + sum((x[f.column] == x[f.column, :, None]) / f.ratio for f in factors)
-    halves = [LevelSums.of(space, half, accumulate(space, half), factors) for half in (rows[:90], rows[90:])]
+    halves = [LevelSums.of(space, half, factors) for half in (rows[:90], rows[90:])]
     sums, precision = halves[0] + halves[1], np.linalg.inv(covariance)
     assert_matches(sums.absorbed(factors), plain_design(space, x), rows.y, precision)
     np.testing.assert_allclose(sums.effects(factors)[0][0], (np.arange(20)[:, None] == x[1]) @ precision @ rows.y / 0.5)

@@ -216,6 +216,16 @@ def plane_moments(cell: Integers, u: Floats, v: Floats, y: Floats, weights: Floa
 
 
 @_compiled(lambda out: math.inf)
+def add_by_level(levels: Integers, first: Integers, values: Floats, scale: Floats, out: Floats) -> None:
+    """Add values[d, i] · scale[i] to out[level, first[i] + d], for each of the levels in levels[i]."""
+    for f in range(levels.shape[1]):
+        for i in range(len(levels)):
+            level, start, factor = np.uint64(levels[i, f]), np.uint64(first[i]), scale[i]
+            for d in range(len(values)):
+                out[level, start + np.uint64(d)] += values[d, i] * factor
+
+
+@_compiled(lambda out: math.inf)
 def add_hashes(values: Floats, centre: float, scale: float, out: Integers) -> None:
     """Add a 64-bit hash of the whole part of |value − centre| · scale. What is not finite counts as the centre."""
     for i in range(len(values)):

@@ -5,12 +5,15 @@ That needs only sparse sums per level, so it scales to any number of levels.
 """
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from basisfit.accumulate.statistics import Rows, Statistics
-from basisfit.arrays import Floats
+from basisfit import kernels
+from basisfit.accumulate.statistics import Rows, Statistics, accumulate
+from basisfit.arrays import Floats, Integers
+from basisfit.errors import BasisfitError
 from basisfit.spaces.space import Space
 
 
@@ -36,21 +39,21 @@ class LevelSums:
         return LevelSums(self.plain + other.plain, self.overlap + other.overlap, self.totals + other.totals)
 
     @classmethod
-    def of(cls, space: Space, rows: Rows, plain: Statistics, factors: tuple[Factor, ...]) -> "LevelSums":
-        from scipy import sparse
-
+    def of(cls, space: Space, rows: Rows, factors: tuple[Factor, ...], with_gram: bool = True) -> "LevelSums":
         starts = np.cumsum([0, *(factor.levels for factor in factors)])
-        codes = (rows.x[[factor.column for factor in factors]].astype(np.intp) + starts[:-1, None]).T.ravel()
-        layout = (codes, np.arange(len(rows) + 1) * len(factors))
-        indicators = sparse.csc_array((np.ones(len(codes)), *layout), shape=(starts[-1], len(rows)))
-        weighted = sparse.csc_array((np.repeat(rows.weights, len(factors)), *layout), shape=indicators.shape)
+        codes = rows.x[[factor.column for factor in factors]]
+        if not (codes.min(initial=0) >= 0 and (codes < np.diff(starts)[:, None]).all()):
+            raise BasisfitError("the rows changed between two passes, as a label is new: fit from data that stay fixed")
+        levels = np.ascontiguousarray(codes.T, np.intp) + starts[:-1]
         totals = np.zeros((starts[-1], len(space) + 2))
-        totals[:, -2], totals[:, -1] = weighted @ rows.y, weighted.sum(axis=1)
-        step = max(1000, 4_000_000 // (len(space) + 1))
-        for start in range(0, len(rows) if len(space) else 0, step):
-            run = slice(start, start + step)
-            totals[:, :-2] += weighted[:, run] @ space.design(rows.x[:, run]).T
-        return cls(plain, (weighted @ indicators.T).tocsr(), totals)
+
+        def add(run: slice, first: Integers, values: Floats, scale: Floats) -> None:
+            kernels.add_by_level(levels[run], first, values, scale, totals)
+
+        plain = accumulate(space, rows, with_gram, add)
+        last = np.full(len(rows), len(space), np.int32)
+        add(slice(None), last, np.array([rows.weights * rows.y, rows.weights]), np.ones(len(rows)))
+        return cls(plain, _overlap(levels, rows.weights, totals[:, -1]), totals)
 
     def solve(self, factors: tuple[Factor, ...], totals: Floats) -> Floats:
         """(ZᵀWZ + ratio)⁻¹ totals, by conjugate gradients on all columns at once. One factor takes one step."""
@@ -113,3 +116,14 @@ class LevelSums:
             if all(abs(new.ratio / old.ratio - 1) < 1e-3 for new, old in zip(factors, before, strict=True)):
                 break
         return factors
+
+
+def _overlap(levels: Integers, weights: Floats, masses: Floats) -> Any:
+    """ZᵀWZ, from each row's level of each factor."""
+    from scipy import sparse
+
+    overlap = sparse.diags_array(masses, format="csr")
+    for first, second in combinations(levels.T, 2):
+        shared = sparse.csr_array((weights, (first, second)), shape=overlap.shape)
+        overlap = overlap + shared + shared.T
+    return overlap

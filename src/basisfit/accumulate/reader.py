@@ -77,8 +77,11 @@ class Reader:
         count = len(sample) if self.complete else self.count
         return replace(self, sample=sample, count=count, response=self.response.then(step), moments=None)
 
-    def thinned(self, count: int) -> "Reader":
-        """The reader whose passes keep about `count` rows, drawn by their keys or else at random."""
+    def thinned(self) -> "Reader":
+        """The reader whose passes keep about a tenth of the rows, drawn by their keys or else at random."""
+        count = int(np.clip(self.count / 10, 40_000, 500_000))
+        if count > 0.6 * self.count:
+            return self
         response = self.response.then(partial(_some, count / self.count, self.keys))
         return replace(self, count=count, response=response, moments=None)
 
@@ -160,5 +163,4 @@ def _some(share: float, keys: Keys | None, rows: Rows) -> Rows:
 
 
 def _add_rows(space: Space, factors: tuple[Factor, ...], rows: Rows, so_far: Any, gram: bool = True) -> Any:
-    plain = accumulate(space, rows, gram)
-    return plus(so_far, LevelSums.of(space, rows, plain, factors) if factors else plain)
+    return plus(so_far, LevelSums.of(space, rows, factors, gram) if factors else accumulate(space, rows, gram))

@@ -1,5 +1,6 @@
 """The sums that a fit on a space needs from the rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +10,9 @@ from basisfit.arrays import Flags, Floats, Integers, packed
 from basisfit.spaces.space import Space
 
 ROUNDING = 1e-13  # the share of a Gram matrix summed from rows that cannot be trusted
+
+# Is shown a run of rows, each one's first term, the values from that term on, and the factors that make those WΦ.
+Visit = Callable[[slice, Integers, Floats, Floats], None]
 
 
 @dataclass(frozen=True)
@@ -94,10 +98,10 @@ def orthonormalised(gram: Floats, rounding: float = ROUNDING) -> Floats:
     return inverse
 
 
-def accumulate(space: Space, rows: Rows, with_gram: bool = True) -> Statistics:
+def accumulate(space: Space, rows: Rows, with_gram: bool = True, visit: Visit | None = None) -> Statistics:
     """Straight from the rows, a run at a time. The Gram matrix, which costs the most, may be left at zero."""
     weighted = rows.weights * rows.y
-    if (sums := spline_sums(space, rows.x, rows.weights, weighted)) is not None:
+    if (sums := spline_sums(space, rows.x, rows.weights, weighted, visit)) is not None:
         return Statistics(len(rows), *sums, float(weighted @ rows.y))
     roots = np.sqrt(rows.weights)
     scaled = roots * rows.y
@@ -106,15 +110,21 @@ def accumulate(space: Space, rows: Rows, with_gram: bool = True) -> Statistics:
         if with_gram:
             gram += design @ design.T
         cross += design @ scaled[run]
+        if visit is not None:
+            visit(run, np.zeros(design.shape[1], np.int32), design, roots[run])
     return Statistics(len(rows), gram, cross, float(scaled @ scaled))
 
 
-def spline_sums(space: Space, x: Floats, weights: Floats, weighted: Floats) -> tuple[Floats, Floats] | None:
+def spline_sums(
+    space: Space, x: Floats, weights: Floats, weighted: Floats, visit: Visit | None = None
+) -> tuple[Floats, Floats] | None:
     """The banded Gram matrix and the cross sums, if the space is all the B-splines of one axis."""
     if (spline := space.spline) is None:
         return None
     axis, size = space.axes[0], spline.size
     first, values = spline.local(axis.coordinate(x))
+    if visit is not None:
+        visit(slice(None), first, values, packed(weights))
     cells = np.arange(len(spline.cells))
     gram, cross = np.zeros((size, size)), np.zeros(size)
     for j, row in enumerate(values):

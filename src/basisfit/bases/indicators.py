@@ -21,4 +21,5 @@ class Indicators(Basis):
 
     def _combine(self, coefficients: Floats, order: int, t: Floats) -> Floats:
         known = (t >= 0) & (t < coefficients.shape[1]) & (order == 0)
-        return np.where(known, coefficients[:, np.where(known, t, 0).astype(np.intp)], 0.0)
+        padded = np.column_stack([coefficients, np.zeros(len(coefficients))])
+        return np.take(padded, np.where(known, t, -1).astype(np.intp), axis=1)

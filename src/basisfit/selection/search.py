@@ -38,7 +38,7 @@ def select(reader: Reader, options: Projection) -> Job[Choice]:
     else:
         # A pass costs the square of its terms, so fewer rows pick the family and the shape.
         choice = finish(select(reader.sampled(_PILOT_ROWS), options))
-        some = reader.thinned(int(np.clip(reader.count / 10, 30_000, 500_000))) if reader.count > 60_000 else reader
+        some = reader.thinned()
         choice = yield from _continued(choice, some, options, rivals=True)
         if some is not reader:
             choice = yield from _continued(choice, reader, options, rivals=False)

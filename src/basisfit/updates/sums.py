@@ -134,8 +134,9 @@ def gather(fit: Fit, batch: Batch, outputs: tuple[str, ...], weight: str | None)
 
 
 def _space_sums(space: Space, rows: Rows, model: Model) -> SpaceSums:
-    plain = accumulate(space, rows)
-    return SpaceSums.of(LevelSums.of(space, rows, plain, model.factors)) if model.factors else SpaceSums(plain)
+    if model.factors:
+        return SpaceSums.of(LevelSums.of(space, rows, model.factors))
+    return SpaceSums(accumulate(space, rows))
 
 
 def _domain(fit: Fit, column: int) -> tuple[float, float]:
