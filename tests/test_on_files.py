@@ -79,3 +79,11 @@ def test_a_row_with_no_response_needs_no_weight(frame):
     expected = bf.BasisRegressor().fit(frame[["x"]], frame.u, frame.w)
     assert_allclose(model.predict(frame), expected.predict(frame), atol=1e-7)
     assert_allclose(model.noise_std(frame), expected.noise_std(frame), rtol=1e-6)
+
+
+def test_a_lone_row_group_is_shared_out_whole(tmp_path):
+    pd.DataFrame({"x": np.arange(400_000.0)}).to_parquet(tmp_path / "t.parquet")
+    with open_table([tmp_path / "t.parquet"]) as table:
+        halves = [np.concatenate([batch.columns["x"] for batch in part()]) for part in table.parts(["x"])]
+    assert len(halves) == 2
+    assert_allclose(np.concatenate(halves), np.arange(400_000), rtol=0)

@@ -5,8 +5,10 @@ import pytest
 from scipy.special import logsumexp
 
 import basisfit as bf
+from basisfit.accumulate.moments import Moments
 from basisfit.accumulate.statistics import Statistics
 from basisfit.shrinkage import curve_evidence as curve
+from basisfit.shrinkage import surface
 from basisfit.shrinkage.curve_priors import Prior
 from basisfit.shrinkage.tensor_evidence import Centred, Posterior
 from basisfit.spaces.space import Space
@@ -162,3 +164,22 @@ def test_a_long_table_is_searched_in_part_and_fitted_in_full(rng):
     model, spent = excess(np.sin(3 * X[:, 0] * X[:, 1]) + X[:, 2] ** 2, X, 0.5, rng)
     assert spent < 70  # a fit on a tenth of the rows would spend ten times its dimension
     assert model.effective_dimension_ > 15
+
+
+@pytest.mark.parametrize("second", ["category", "gaps"])
+def test_local_moments_serve_a_number_beside_codes(rng, monkeypatch, second):
+    x, kind = rng.uniform(size=200_000), rng.integers(4, size=200_000)
+    y = np.sin(6 * x + kind) + 0.3 * rng.normal(size=len(x))
+    X = {"x": x, "kind": kind.astype(str)} if second == "category" else {"x": np.where(kind == 0, np.nan, x)}
+    monkeypatch.setattr(surface, "_MANY_ROWS", 21_000)
+    compared, quick = [], Moments.statistics
+
+    def checked(moments, space, tolerance):
+        compared.append((quick(moments, space, tolerance), space))
+        return compared[-1][0]
+
+    monkeypatch.setattr(Moments, "statistics", checked)
+    fill = bf.BasisRegressor().fit(X, y).result_._fit.encoding.inputs[0].fill
+    found, space = compared[0]
+    design = space.design(np.array([x, kind] if second == "category" else [np.where(kind == 0, fill, x), kind == 0]))
+    np.testing.assert_allclose(found.gram, design @ design.T, atol=1e-6 * len(x))

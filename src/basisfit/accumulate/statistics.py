@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -38,8 +39,14 @@ class Rows:
         """At most `count` rows, evenly spread over the present order."""
         return self if len(self) <= count else self[np.linspace(0, len(self) - 1, count).round().astype(int)]
 
+    @cached_property
+    def _roughnesses(self) -> dict[int, Floats]:
+        return {}
+
     def roughness(self, column: int) -> Floats:
         """Each row's distance from the line between its neighbours, scaled to the noise of a row of weight 1."""
+        if column in self._roughnesses:
+            return self._roughnesses[column]
         order = np.random.default_rng(0).permutation(len(self))  # a sample is sorted by y, which ties in x must not be
         order = order[np.argsort(self.x[column, order], kind="stable")]
         x, y, variances = self.x[column, order], self.y[order], 1 / self.weights[order]
@@ -47,7 +54,7 @@ class Rows:
         after = np.divide(x[1:-1] - x[:-2], span, out=np.full(len(span), 0.5), where=span > 0)
         distances = y[1:-1] - (1 - after) * y[:-2] - after * y[2:]
         distances /= np.sqrt(variances[1:-1] + (1 - after) ** 2 * variances[:-2] + after**2 * variances[2:])
-        found = np.empty(len(self))
+        found = self._roughnesses[column] = np.empty(len(self))
         found[order] = np.pad(distances, 1, "edge")
         return found
 

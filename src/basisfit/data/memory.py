@@ -11,7 +11,7 @@ import numpy as np
 from basisfit.data.columns import ColumnReader, as_array, kind_of, take
 from basisfit.data.encoding import Roles
 from basisfit.data.spelling import Spelling
-from basisfit.data.table import BATCH_ROWS, Batch, Column, Kind, Labels, Part
+from basisfit.data.table import BATCH_ROWS, SHARED_CELLS, Batch, Column, Kind, Labels, Part
 from basisfit.errors import BasisfitError
 
 
@@ -35,7 +35,8 @@ class MemoryTable:
 
     def parts(self, names: Sequence[str]) -> list[Part]:
         # The cut depends on the table alone, so sums do not change with the number of threads.
-        count = 1 if len(self) * len(names) <= 250_000 else 2 * -(-len(self) // (8 * BATCH_ROWS))
+        work = len(self) * max(1, len(names) // 4)
+        count = 1 if len(self) * len(names) <= SHARED_CELLS else 2 * -(-work // (8 * BATCH_ROWS))
         ends = np.linspace(0, len(self), count + 1).astype(int).tolist()
         return [partial(self._batches, names, start, stop) for start, stop in pairwise(ends)]
 

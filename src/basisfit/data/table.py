@@ -9,6 +9,7 @@ from basisfit.arrays import Dates, Floats, Integers
 Kind = Literal["number", "date", "label"]
 
 BATCH_ROWS = 1 << 17
+SHARED_CELLS = 250_000  # a larger table is worth sharing between threads
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def open_parquet(path: Path, origin: str, options: ReadOptions, kinds: Mapping[s
         name: Field(j, column.name, column.type, _kind(column.type))
         for j, (name, column) in enumerate(zip(unique_names(schema.names), schema, strict=True))
     }
-    source = Source(origin, fields, rows, shares)
+    source = Source(origin, fields, rows, shares, quick=True)
     forced = {match(name, fields): kind for name, kind in kinds.items()}
     dated = _may_be_dates(source)
     for name, field in fields.items():

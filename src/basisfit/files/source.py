@@ -1,6 +1,7 @@
 """What the readers of all formats have in common."""
 
 import csv
+import sys
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ class Source:
     rows: int
     shares: Sequence[Share]
     notes: list[str] = field(default_factory=list)
+    quick: bool = False  # whether decoding rows costs far less than fitting them
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,14 @@ class FilePart:
     share: Share
     positions: Sequence[int]
     readings: Mapping[str, Reading]
+    rows: range = range(sys.maxsize)  # it keeps the batches that start here
 
     def __call__(self) -> Iterator[Batch]:
         for first_row, cells in self.share(self.positions):
-            yield self.batch(first_row, cells)
+            if first_row >= self.rows.stop:
+                break
+            if first_row >= self.rows.start:
+                yield self.batch(first_row, cells)
 
     def batch(self, first_row: int, cells: Sequence[pa.Array]) -> Batch:
         with reporting_damage(self.origin):

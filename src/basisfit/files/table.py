@@ -6,12 +6,13 @@ import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Self
 
 from basisfit.data.spelling import Spelling
-from basisfit.data.table import Kind, Part
+from basisfit.data.table import SHARED_CELLS, Kind, Part
 from basisfit.errors import BasisfitError
 from basisfit.files.names import check_width, match, shown, suggestion
 from basisfit.files.options import ReadOptions
@@ -79,7 +80,11 @@ class FileTable:
 
     def parts(self, names: Sequence[str]) -> Sequence[Part]:
         """The named columns, under the names as given. A column that cannot be read raises here."""
-        return [part for _, part in self.file_parts(names)]
+        parts = [part for _, part in self.file_parts(names)]
+        if len(parts) > 1 or not self.sources[0].quick or self.rows * len(names) <= SHARED_CELLS:
+            return parts
+        # One Parquet row group cannot be entered midway, but decoding its start twice costs less than an idle core.
+        return [replace(parts[0], rows=half) for half in (range(self.rows // 2), range(self.rows // 2, self.rows))]
 
     def file_parts(self, names: Sequence[str]) -> list[tuple[Source, FilePart]]:
         from basisfit.files.source import FilePart
