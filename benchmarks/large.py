@@ -44,22 +44,23 @@ def write(folder: Path, inputs: int, rows: int, method: str) -> dict[str, float]
 
 
 def fit(folder: Path, inputs: int, rows: int, method: str) -> dict[str, float]:
-    """The command itself, timed from after the imports to its summary."""
+    """The command itself, timed from after the imports to its summary: first in the process, then again."""
     import numpy as np
 
     import basisfit.files.parquet
     import basisfit.on_files
     from basisfit.cli import run
 
-    model = str(folder / "model.json")
-    start = time.perf_counter()
-    if status := run(["fit", str(folder / "*.parquet"), "--y", "y", "--method", method, "-o", model]):
-        sys.exit(status)
-    seconds = time.perf_counter() - start
+    model, times = str(folder / "model.json"), []
+    for _ in range(2):
+        start = time.perf_counter()
+        if status := run(["fit", str(folder / "*.parquet"), "--y", "y", "--method", method, "-o", model]):
+            sys.exit(status)
+        times.append(time.perf_counter() - start)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     columns, truth, _ = draw(inputs, 20_000, seed=0)
     error = float(np.sqrt(np.mean((basisfit.load(model).predict(columns) - truth) ** 2)))
-    return {"seconds": seconds, "megabytes": peak / 1e6, "error": error}
+    return {"seconds": times[0], "again": times[1], "megabytes": peak / 1e6, "error": error}
 
 
 def total(folder: Path, inputs: int, rows: int, method: str) -> dict[str, float]:
@@ -122,7 +123,7 @@ def main() -> None:
         step, folder, *case = options.step
         print(json.dumps({"write": write, "fit": fit, "total": total}[step](Path(folder), *case)))
         return
-    print("| inputs | rows | peak MB | fit s | whole process s | DuckDB s | fit / DuckDB | RMS error |")
+    print("| inputs | rows | peak MB | first fit s | second fit s | DuckDB s | first fit / DuckDB | RMS error |")
     print("|---|---|---|---|---|---|---|---|")
     for inputs, full in CASES:
         rows = max(100, round(full * options.scale))
@@ -131,11 +132,9 @@ def main() -> None:
             measure("write", *case)
             duck = measure("total", *case)["seconds"]
             measure("fit", *case)  # compiles the kernels, if they are not yet cached
-            start = time.perf_counter()
             ours = measure("fit", *case)
-            whole = time.perf_counter() - start
         print(
-            f"| {inputs} | {rows:,} | {ours['megabytes']:.0f} | {ours['seconds']:.2f} | {whole:.2f} "
+            f"| {inputs} | {rows:,} | {ours['megabytes']:.0f} | {ours['seconds']:.2f} | {ours['again']:.2f} "
             f"| {duck:.2f} | {ours['seconds'] / duck:.1f} | {ours['error']:.2g} |",
             flush=True,
         )

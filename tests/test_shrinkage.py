@@ -6,9 +6,9 @@ from scipy.special import logsumexp
 
 import basisfit as bf
 from basisfit.accumulate.moments import Moments
+from basisfit.accumulate.reader import Reader
 from basisfit.accumulate.statistics import Statistics
 from basisfit.shrinkage import curve_evidence as curve
-from basisfit.shrinkage import surface
 from basisfit.shrinkage.curve_priors import Prior
 from basisfit.shrinkage.tensor_evidence import Centred, Posterior
 from basisfit.spaces.space import Space
@@ -171,7 +171,6 @@ def test_local_moments_serve_a_number_beside_codes(rng, monkeypatch, second):
     x, kind = rng.uniform(size=200_000), rng.integers(4, size=200_000)
     y = np.sin(6 * x + kind) + 0.3 * rng.normal(size=len(x))
     X = {"x": x, "kind": kind.astype(str)} if second == "category" else {"x": np.where(kind == 0, np.nan, x)}
-    monkeypatch.setattr(surface, "_MANY_ROWS", 21_000)
     compared, quick = [], Moments.statistics
 
     def checked(moments, space, tolerance):
@@ -183,3 +182,20 @@ def test_local_moments_serve_a_number_beside_codes(rng, monkeypatch, second):
     found, space = compared[0]
     design = space.design(np.array([x, kind] if second == "category" else [np.where(kind == 0, fill, x), kind == 0]))
     np.testing.assert_allclose(found.gram, design @ design.T, atol=1e-6 * len(x))
+
+
+@pytest.mark.parametrize("levels", [5, 60])
+def test_sums_kept_between_rounds_equal_fresh_ones(rng, monkeypatch, levels):
+    X = {name: rng.uniform(size=3000) for name in "abc"} | {"kind": rng.integers(levels, size=3000).astype(str)}
+    y = np.sin(9 * X["a"] * X["b"]) + np.abs(X["c"] - 0.3) + 0.05 * rng.normal(size=3000)
+    reused, quick = [], Reader.extended
+
+    def checked(reader, space, known, tolerance):
+        found, (plain,) = (yield from quick(reader, space, known, tolerance)), (yield from reader.statistics([space]))
+        np.testing.assert_allclose(found.gram, plain.gram, atol=1e-7 * len(y))
+        reused.append(len(known))
+        return found
+
+    monkeypatch.setattr(Reader, "extended", checked)
+    bf.BasisRegressor().fit(X, y)
+    assert max(reused) > 50

@@ -11,7 +11,8 @@ from basisfit import bases
 from basisfit.accumulate.levels import Factor, LevelSums
 from basisfit.accumulate.moments import Grid
 from basisfit.accumulate.preparation import Preparation
-from basisfit.accumulate.profile import profile_table, resampled
+from basisfit.accumulate.profile import profile_table
+from basisfit.accumulate.resample import resampled
 from basisfit.accumulate.runner import Threads
 from basisfit.accumulate.sample import SAMPLE_ROWS, sample_table
 from basisfit.accumulate.serial import Serial

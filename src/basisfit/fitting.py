@@ -9,8 +9,9 @@ import numpy as np
 from basisfit.accumulate.levels import Factor
 from basisfit.accumulate.passes import Job, finish, run_together
 from basisfit.accumulate.preparation import Preparation, Prepared
-from basisfit.accumulate.profile import profile_table, resampled
+from basisfit.accumulate.profile import profile_table
 from basisfit.accumulate.reader import Reader, Variables
+from basisfit.accumulate.resample import resampled
 from basisfit.accumulate.runner import Runner, Threads, one_blas_thread
 from basisfit.arrays import Floats
 from basisfit.data.encoding import Encoding, Roles

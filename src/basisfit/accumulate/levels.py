@@ -39,7 +39,7 @@ class LevelSums:
         return LevelSums(self.plain + other.plain, self.overlap + other.overlap, self.totals + other.totals)
 
     @classmethod
-    def of(cls, space: Space, rows: Rows, factors: tuple[Factor, ...], with_gram: bool = True) -> "LevelSums":
+    def of(cls, space: Space, rows: Rows, factors: tuple[Factor, ...], known: int = 0) -> "LevelSums":
         starts = np.cumsum([0, *(factor.levels for factor in factors)])
         codes = rows.x[[factor.column for factor in factors]]
         if not (codes.min(initial=0) >= 0 and (codes < np.diff(starts)[:, None]).all()):
@@ -50,7 +50,7 @@ class LevelSums:
         def add(run: slice, first: Integers, values: Floats, scale: Floats) -> None:
             kernels.add_by_level(levels[run], first, values, scale, totals)
 
-        plain = accumulate(space, rows, with_gram, add)
+        plain = accumulate(space, rows, known, add)
         last = np.full(len(rows), len(space), np.int32)
         add(slice(None), last, np.array([rows.weights * rows.y, rows.weights]), np.ones(len(rows)))
         return cls(plain, _overlap(levels, rows.weights, totals[:, -1]), totals)

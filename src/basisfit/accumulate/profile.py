@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import add
 
 import numpy as np
 
 from basisfit.accumulate.keys import Keys
 from basisfit.accumulate.runner import Runner
-from basisfit.accumulate.sample import SAMPLE_ROWS, Picked, Sample, Sampler, quotas
+from basisfit.accumulate.sample import Picked, Sample, Sampler, quotas
 from basisfit.arrays import Flags, Floats
 from basisfit.data.columns import take
 from basisfit.data.encoding import INFINITE, Encoding, Input, Roles, as_numbers, refuse
@@ -80,29 +79,7 @@ def profile_table(table: Table, roles: Roles, drop_missing: bool, runner: Runner
     return profile
 
 
-def resampled(profile: Profile, table: Table, roles: Roles, drop_missing: bool, runner: Runner) -> Profile:
-    """The profile with a sample that no order of the rows can change, from one more pass, where keys can give one."""
-    ranges = {name: profile.ranges[name] for name in (*roles.inputs, *roles.outputs)}
-    numeric = {name: (found.low, found.high) for name, found in ranges.items() if 0 < found.high - found.low < np.inf}
-    if profile.rows <= SAMPLE_ROWS:
-        return profile
-    if (keys := Keys.telling(numeric, roles.inputs, profile.sample.picked().batch(), profile.rows)) is None:
-        return profile
-    ceiling = 0.97 * SAMPLE_ROWS / profile.rows  # short of the limit, which could part two rows of one key
-    sample = runner(table.parts(roles.names), partial(_keyed_part, roles, drop_missing, keys, ceiling), add)
-    return replace(profile, sample=sample, keys=keys)
-
-
-def _keyed_part(roles: Roles, drop_missing: bool, keys: Keys, ceiling: float, part: Part, index: int) -> Sample:
-    sample = Sample()
-    for batch in part():
-        found = keys.of_batch(batch)
-        rows = np.flatnonzero((found < ceiling) & _used(batch, roles, drop_missing))
-        sample += Sample((Picked.of(batch, rows, found[rows]),))
-    return sample.joined()
-
-
-def _used(batch: Batch, roles: Roles, drop_missing: bool) -> Flags:
+def used_rows(batch: Batch, roles: Roles, drop_missing: bool) -> Flags:
     """The rows that count. A weight that cannot be used is an error."""
     used = np.full(len(batch), not drop_missing)
     for name in roles.outputs if drop_missing else ():
@@ -127,7 +104,7 @@ def _profile_part(roles: Roles, drop_missing: bool, quota: int, part: Part, inde
 def _profile_batch(batch: Batch, roles: Roles, drop_missing: bool, sampler: Sampler) -> Profile:
     outputs = [as_numbers(batch.columns[name], name) for name in roles.outputs]
     ranges = {name: _range(y) for name, y in zip(roles.outputs, outputs, strict=True)}
-    used = _used(batch, roles, drop_missing and all(found.missing for found in ranges.values()))
+    used = used_rows(batch, roles, drop_missing and all(found.missing for found in ranges.values()))
     for name, y in zip(roles.outputs, outputs, strict=True):
         if ranges[name].missing and not drop_missing:
             refuse(

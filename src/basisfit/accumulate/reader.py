@@ -119,15 +119,22 @@ class Reader:
                 found[i] = sums
         return [self._adjusted(sums) for sums in found if sums is not None]
 
+    def extended(self, space: Space, known: Floats, tolerance: float) -> Job[Statistics]:
+        """The statistics of a space whose first terms have the Gram matrix `known`, which is not summed again."""
+        if self.moments is not None or self.serial is not None:
+            return (yield from self.statistics([space], tolerance))[0]
+        sums = self._adjusted((yield from self.tally([partial(_add_rows, space, self.factors, known=len(known))]))[0])
+        sums.gram[: len(known), : len(known)] = known
+        return sums
+
     def sketch(self, space: Space) -> Job[Statistics]:
         """Statistics whose Gram matrix is only the sample's, so that their cost is linear in the terms.
 
         Where y holds the residuals of a fit, they are good enough to pick further terms by.
         """
         few = finish(self.only(self.sample).statistics([space]))[0]
-        sums = self._adjusted((yield from self.tally([partial(_add_rows, space, self.factors, gram=False)]))[0])
         unseen = np.diag(few.gram.diagonal()) * (0.1 / few.count)  # other rows may fall where the sample has none
-        return replace(sums, gram=(few.gram + unseen) * (sums.count / few.count))
+        return (yield from self.extended(space, (few.gram + unseen) * (self.effective_count / few.count), 1e-3))
 
     def _adjusted(self, sums: Statistics | LevelSums) -> Statistics:
         plain = sums.absorbed(self.factors) if isinstance(sums, LevelSums) else sums
@@ -162,5 +169,5 @@ def _some(share: float, keys: Keys | None, rows: Rows) -> Rows:
     return rows[generator.choice(len(rows), math.ceil(share * len(rows)), replace=False, shuffle=False)]
 
 
-def _add_rows(space: Space, factors: tuple[Factor, ...], rows: Rows, so_far: Any, gram: bool = True) -> Any:
-    return plus(so_far, LevelSums.of(space, rows, factors, gram) if factors else accumulate(space, rows, gram))
+def _add_rows(space: Space, factors: tuple[Factor, ...], rows: Rows, so_far: Any, known: int = 0) -> Any:
+    return plus(so_far, LevelSums.of(space, rows, factors, known) if factors else accumulate(space, rows, known))

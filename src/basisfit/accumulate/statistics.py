@@ -105,8 +105,8 @@ def orthonormalised(gram: Floats, rounding: float = ROUNDING) -> Floats:
     return inverse
 
 
-def accumulate(space: Space, rows: Rows, with_gram: bool = True, visit: Visit | None = None) -> Statistics:
-    """Straight from the rows, a run at a time. The Gram matrix, which costs the most, may be left at zero."""
+def accumulate(space: Space, rows: Rows, known: int = 0, visit: Visit | None = None) -> Statistics:
+    """Straight from the rows, a run at a time. The Gram matrix of the first `known` terms may be left at zero."""
     weighted = rows.weights * rows.y
     if (sums := spline_sums(space, rows.x, rows.weights, weighted, visit)) is not None:
         return Statistics(len(rows), *sums, float(weighted @ rows.y))
@@ -114,11 +114,13 @@ def accumulate(space: Space, rows: Rows, with_gram: bool = True, visit: Visit | 
     scaled = roots * rows.y
     gram, cross = np.zeros((len(space), len(space))), np.zeros(len(space))
     for run, design in space.designs(rows.x, roots):
-        if with_gram:
-            gram += design @ design.T
+        fresh = design[known:]
+        gram[known:, known:] += fresh @ fresh.T
+        gram[known:, :known] += fresh @ design[:known].T
         cross += design @ scaled[run]
         if visit is not None:
             visit(run, np.zeros(design.shape[1], np.int32), design, roots[run])
+    gram[:known, known:] = gram[known:, :known].T
     return Statistics(len(rows), gram, cross, float(scaled @ scaled))
 
 

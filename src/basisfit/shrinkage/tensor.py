@@ -37,6 +37,11 @@ class Tensor:
         fees = float(_fees(frame, cells[first]).sum())
         return cls(frame, prior, cells, owners, space, posterior, evidence - fees)
 
+    @property
+    def score(self) -> float:
+        """The evidence, made comparable between frames."""
+        return self.evidence - self.frame.tuned
+
     @cached_property
     def mean(self) -> Block:
         return Block(self.space, self.posterior.coefficients)

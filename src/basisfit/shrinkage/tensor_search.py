@@ -15,7 +15,7 @@ from basisfit.shrinkage.frames import Frame
 from basisfit.shrinkage.residual_clues import Clues
 from basisfit.shrinkage.tensor import Tensor
 from basisfit.shrinkage.tensor_prior import TensorPrior, group_numbers
-from basisfit.spaces.index_sets import along_axes, neighbours, without
+from basisfit.spaces.index_sets import along_axes, fingerprints, neighbours, without
 
 _FIRST_TERMS = 130
 _SCOUTS = 28
@@ -37,11 +37,12 @@ def search(frame: Frame, reader: Reader, budget: int, rounds: int, start: Tensor
     cheap = reader.complete or reader.moments is not None
     proposal = _first(frame, budget) if start is None else _revised(start, reader, budget)
     best = None
+    known: Floats = np.empty((0, 0))
     for done in range(1, rounds + 1):
-        space = frame.space(proposal.cells)[0]
-        statistics = (yield from reader.statistics([space], 1e-3))[0]
+        cells, (space, owners) = proposal.cells, frame.space(proposal.cells)
+        statistics = yield from reader.extended(space, known, 1e-3)
         steps = 8 if done == 1 and len(space) < 500 else 4 if len(space) < 700 else 2
-        tensor = Tensor.tuned(frame, proposal.prior, proposal.cells, statistics, steps).pruned(statistics)
+        tensor = Tensor.tuned(frame, proposal.prior, cells, statistics, steps).pruned(statistics)
         gain = np.inf if best is None else tensor.evidence - best.evidence
         if best is None or gain > -3:  # a tie goes to the larger space, which truncates the prior less
             best = replace(tensor, saturated=proposal.saturated)
@@ -51,6 +52,9 @@ def search(frame: Frame, reader: Reader, budget: int, rounds: int, start: Tensor
         best = replace(best, saturated=proposal.saturated)
         if proposal.promise < (1 if cheap else 3 + 0.15 * tensor.posterior.determined.sum()):
             break
+        # The cells that stay come first in a proposal, and keep their order.
+        staying = np.isin(fingerprints(cells), np.intersect1d(fingerprints(tensor.cells), fingerprints(proposal.cells)))
+        known = statistics.of_terms(np.flatnonzero(np.append(True, staying[owners]))).gram
     assert best is not None
     return best
 

@@ -1,0 +1,36 @@
+"""A second pass, for a sample that no order of the rows can change."""
+
+from dataclasses import replace
+from functools import partial
+from operator import add
+
+import numpy as np
+
+from basisfit.accumulate.keys import Keys
+from basisfit.accumulate.profile import Profile, used_rows
+from basisfit.accumulate.runner import Runner
+from basisfit.accumulate.sample import SAMPLE_ROWS, Picked, Sample
+from basisfit.data.encoding import Roles
+from basisfit.data.table import Part, Table
+
+
+def resampled(profile: Profile, table: Table, roles: Roles, drop_missing: bool, runner: Runner) -> Profile:
+    """The profile with its sample drawn by keys, where the rows outnumber the sample and keys tell them apart."""
+    ranges = {name: profile.ranges[name] for name in (*roles.inputs, *roles.outputs)}
+    numeric = {name: (found.low, found.high) for name, found in ranges.items() if 0 < found.high - found.low < np.inf}
+    if profile.rows <= SAMPLE_ROWS:
+        return profile
+    if (keys := Keys.telling(numeric, roles.inputs, profile.sample.picked().batch(), profile.rows)) is None:
+        return profile
+    ceiling = 0.97 * SAMPLE_ROWS / profile.rows  # short of the limit, which could part two rows of one key
+    sample = runner(table.parts(roles.names), partial(_keyed_part, roles, drop_missing, keys, ceiling), add)
+    return replace(profile, sample=sample, keys=keys)
+
+
+def _keyed_part(roles: Roles, drop_missing: bool, keys: Keys, ceiling: float, part: Part, index: int) -> Sample:
+    sample = Sample()
+    for batch in part():
+        found = keys.of_batch(batch)
+        rows = np.flatnonzero((found < ceiling) & used_rows(batch, roles, drop_missing))
+        sample += Sample((Picked.of(batch, rows, found[rows]),))
+    return sample.joined()
