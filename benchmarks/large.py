@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import reduce
 from pathlib import Path
 
 CASES = [(1, 10**7), (1, 10**8), (8, 10**6), (8, 10**7)]  # inputs, rows
@@ -77,7 +78,7 @@ def total(folder: Path, inputs: int, rows: int, method: str) -> dict[str, float]
 
 
 def exchanged() -> None:
-    """The pickled bytes that a cluster would move for one part of a million rows, in each pass."""
+    """The pickled bytes that a cluster would move for one of 20 parts of a million rows, in each pass."""
     import pickle
 
     from basisfit.files import open_table
@@ -86,14 +87,14 @@ def exchanged() -> None:
     from basisfit.options import projection_options, shrinkage_options
 
     def runner(parts, tally, merge):
-        sums = tally(*parts, 0)
-        sizes.append(f"{len(pickle.dumps(tally)) / 1e6:.2f} out, {len(pickle.dumps(sums)) / 1e6:.2f} back")
-        return sums
+        sums = [tally(part, index) for index, part in enumerate(parts)]
+        sizes.append(f"{len(pickle.dumps(tally)) / 1e6:.3f} out, {len(pickle.dumps(sums[0])) / 1e6:.3f} back")
+        return reduce(merge, sums)
 
     for inputs in (1, 8):
         with tempfile.TemporaryDirectory() as folder:
-            write(Path(folder), inputs, FILE_ROWS, "")
-            with open_table([Path(folder, "0.parquet")]) as table:
+            write(Path(folder), inputs, 20 * FILE_ROWS, "")
+            with open_table([Path(folder, "*.parquet")]) as table:
                 roles = Columns("y").roles(table)[0]
                 for options in (shrinkage_options, projection_options):
                     sizes = []

@@ -22,6 +22,7 @@ from basisfit.selection.options import Projection
 from basisfit.spaces.block import Block
 
 _PILOT_ROWS = 6000
+_CLOSE = 25.0  # in noise variances: a chain that is further behind in the pilot is dropped
 _GRAM_FLOOR = 1e-14  # the share of Σy² that a Gram matrix cannot tell from zero
 _ROUNDING_FLOOR = 1e-30
 
@@ -32,7 +33,7 @@ def select(reader: Reader, options: Projection) -> Job[Choice]:
     columns = tried[0].columns
     gridded = 0 < len(columns) <= 2 and not (reader.complete or reader.factors or reader.variables.flags)
     if gridded and (choice := (yield from _on_grid(reader, options, columns))):
-        return (yield from _refined(choice, reader, options))
+        return choice
     if reader.complete or options.box is not None or options.gram_power:
         choice = yield from _grow(reader, options, tried)
     else:
@@ -46,8 +47,9 @@ def select(reader: Reader, options: Projection) -> Job[Choice]:
 
 
 def _continued(pilot: Choice, reader: Reader, options: Projection, rivals: bool) -> Job[Choice]:
-    """The pilot's best chain on more rows. `rivals` adds its two best greedy chains."""
-    ranked = [pilot.fits[chain] for chain in sorted(range(len(pilot.fits)), key=pilot.lowest)]
+    """The pilot's best chain on more rows. `rivals` adds its two best greedy chains, if they are close."""
+    reach = pilot.lowest(pilot.chain)[0] + _CLOSE * pilot.noise_variance
+    ranked = [pilot.fits[c] for c in sorted(range(len(pilot.fits)), key=pilot.lowest) if pilot.lowest(c)[0] < reach]
     greedy = []
     for fits in [fits for fits in (ranked if rivals else [pilot.best]) if fits.chain.shape == GREEDY][:2]:
         greedy.append((yield from regrown(fits, reader)))
@@ -57,19 +59,22 @@ def _continued(pilot: Choice, reader: Reader, options: Projection, rivals: bool)
 def _on_grid(reader: Reader, options: Projection, columns: tuple[int, ...]) -> Job[Choice | None]:
     """The search from one pass of local moments, or None if the data ask for more than its cells resolve."""
     most = 36 if len(columns) == 2 else 160 if reader.count < 3e5 else 320  # functions along one axis
-    reader = yield from reader.gridded(_grid(reader, columns, int(1.6 * most)))
+    grid = _grid(reader, columns, int(1.6 * most))
+    reader = yield from reader.gridded(grid)
     moments, marginals = reader.moments, dict(reader.variables.marginals)
     assert moments is not None
     for side, column in enumerate(columns):
-        marginals[column] = marginals[column].counted(moments.grid.cells[side].edges, moments.masses(side))
+        marginals[column] = marginals[column].counted(grid.cells[side].edges, moments.masses(side))
     tried = list(families(replace(reader.variables, marginals=marginals), options))
     if options.literal:  # a space that the cells do not resolve then gets a pass of its own
-        return (yield from _grow(reader, options, tried))
+        return (yield from _refined((yield from _grow(reader, options, tried)), reader, options))
     tried = [replace(family, sizes=tuple(min(size, most) for size in family.sizes)) for family in tried]
     choice = yield from _grow(reader, options, tried)
     chain = choice.best.chain
     outgrown = choice.best.collection.levels[chain.members[: chain.ends[choice.model]]].max(initial=0) > 0.85 * most
-    return None if outgrown or choice.noise_variance < _floor(reader, 1e-7) else choice
+    if outgrown or choice.noise_variance < _floor(reader, 1e-7):
+        return None
+    return (yield from _refined(choice, reader, options, grid))
 
 
 def _towards_polynomials(choice: Choice, reader: Reader, options: Projection) -> Choice:
@@ -202,7 +207,7 @@ def _probe_points(reader: Reader, columns: tuple[int, ...]) -> Floats:
     return np.concatenate([some, outer, between], axis=1)
 
 
-def _refined(choice: Choice, reader: Reader, options: Projection) -> Job[Choice]:
+def _refined(choice: Choice, reader: Reader, options: Projection, grid: Grid | None = None) -> Job[Choice]:
     """The Gram matrix squares the condition number. Where that costs digits, the residuals win them back."""
     # A noisy curve loses far less than its standard error until much later.
     harmless = 1e10 if len(reader.variables.used) == 1 and not options.literal else 1e8
@@ -215,8 +220,9 @@ def _refined(choice: Choice, reader: Reader, options: Projection) -> Job[Choice]
             break
         space = best.collection.space.subspace(best.terms)
         residuals = reader.minus([Block(space.subspace(np.arange(length)), best.coefficients(length))])
+        residuals = residuals if grid is None else (yield from residuals.gridded(grid))
         scores = best.scores[:length].copy()
-        best.correct((yield from residuals.statistics([space]))[0], length)
+        best.correct((yield from residuals.extended(space, best.gram, 1e-2)), length)
         if before < 1e-7 * best.count * _floor(reader, 1.0) or fixed:
             choice = choose(
                 [best], options, _variance(reader), reader.response.scale, _floor(reader, _ROUNDING_FLOOR)
