@@ -187,6 +187,14 @@ def test_many_copies_in_a_long_table(regressor, rng):
     assert error(regressor().fit(X[order], y[order])) < 2 * error(regressor().fit(X, y))
 
 
+@pytest.mark.parametrize("levels", [3, 4])
+@pytest.mark.parametrize("truth", [lambda X: X.prod(axis=1), lambda X: np.exp(2 * X[:, 0]) / (1 + X[:, 2]) / 3])
+@pytest.mark.filterwarnings("error")
+def test_a_full_factorial_without_noise(regressor, levels, truth):
+    X = np.linspace(0, 1, levels)[np.indices([levels] * 3).reshape(3, -1).T]
+    np.testing.assert_allclose(regressor().fit(X, truth(X)).predict(X), truth(X), atol=0.02)
+
+
 def test_uneven_copies_at_tied_inputs(regressor, rng):
     X = rng.integers(41, size=(200, 1)) / 40
     y = curve(X[:, 0]) + 0.3 * rng.normal(size=200)

@@ -12,6 +12,7 @@ from basisfit.model.solution import Solution
 
 def convex_shares(products: Floats, most: int) -> Floats:
     """The shares of at most `most` fits whose errors have these inner products. Those that add little get none."""
+    products = products + np.diag(1e-12 * products.diagonal())  # two fits can make the very same errors
     least, best = np.inf, np.zeros(len(products))
     for size in range(1, most + 1):
         for chosen in map(list, combinations(range(len(products)), size)):

@@ -29,10 +29,11 @@ class Marginal:
         fence = _FENCE * (third - first)
         bulk = distinct[(distinct >= first - fence) & (distinct <= third + fence)]
         spread = float(bulk.std()) or 1.0
-        shift = middle / direction.weights[0]
+        centres, moved = list(direction.centres), int(np.flatnonzero(direction.weights)[0])
+        centres[moved] = float(centres[moved] + middle / direction.weights[moved])
         self.linear = replace(
             direction,
-            centres=(float(direction.centres[0] + shift), *direction.centres[1:]),
+            centres=tuple(centres),
             weights=tuple(weight / spread for weight in direction.weights),
         )
         self.ordered: Floats = (ordered - middle) / spread
