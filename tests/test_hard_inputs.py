@@ -195,6 +195,22 @@ def test_a_full_factorial_without_noise(regressor, levels, truth):
     np.testing.assert_allclose(regressor().fit(X, truth(X)).predict(X), truth(X), atol=0.02)
 
 
+@pytest.mark.parametrize("inputs", [1, 2, 3])
+def test_a_kink_on_a_grid_raises_no_swing_between_the_levels(regressor, rng, inputs):
+    X, queries = rng.integers(30, size=(5000, inputs)), rng.uniform(0, 29, (3000, inputs))
+    model = regressor().fit(X, np.maximum(X[:, 0] - 25, 0))
+    np.testing.assert_allclose(model.predict(queries), np.maximum(queries[:, 0] - 25, 0), atol=0.7)
+
+
+@pytest.mark.parametrize(("levels", "most"), [(12, 0.2), (22, 0.02), (30, 0.01)])
+def test_runges_function_on_a_grid(regressor, rng, levels, most):
+    def runge(X):
+        return (1 + X[:, 1]) / (1 + 25 * (2 * X[:, 0] - 1) ** 2)
+
+    X, queries = np.indices([levels, levels]).reshape(2, -1).T / (levels - 1), rng.uniform(size=(3000, 2))
+    np.testing.assert_allclose(regressor().fit(X, runge(X)).predict(queries), runge(queries), atol=most)
+
+
 def test_uneven_copies_at_tied_inputs(regressor, rng):
     X = rng.integers(41, size=(200, 1)) / 40
     y = curve(X[:, 0]) + 0.3 * rng.normal(size=200)

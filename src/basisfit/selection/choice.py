@@ -70,7 +70,7 @@ def choose(fits: Sequence[NestedFits], options: Projection, variance: float, sca
     given = options.noise_variance
     noise = _estimated_noise(fits, given == "slope", floor) if given is None or given == "slope" else given / scale**2
     criteria = [chain.residuals + options.penalty * max(noise, floor) * chain.ranks for chain in fits]
-    admitted = [chain.admitted(options, noise / max(variance, 1e-300)) for chain in fits]
+    admitted = [chain.admitted(options, noise, variance) for chain in fits]
     eligible = [
         np.where(ok | (options.dimensions is not None), c, np.inf) for c, ok in zip(criteria, admitted, strict=True)
     ]

@@ -26,6 +26,7 @@ class Family:
     makers: tuple[Callable[[int], Axis], ...]
     sizes: tuple[int, ...]
     nested: bool = True
+    repeats: float = 1.0  # rows at each value of the coarsest input that has enough values for a series to swing
 
     def axes(self, sizes: Sequence[int]) -> tuple[Axis, ...]:
         return tuple(make(int(size)) for make, size in zip(self.makers, sizes, strict=True))
@@ -110,6 +111,8 @@ def families(variables: Variables, options: Projection) -> Iterator[Family]:
         column: [partial(_given_axis, placed, column) for placed in _placements(basis, column, variables)]
         for column, basis in options.bases.items()
     }
+    grids = [len(m.ordered) / len(m.distinct) for m in marginals if len(m.distinct) > 5 and not pinned]
+    family = partial(Family, columns=columns, sizes=sizes, repeats=max(grids, default=1.0))
     nested = all(basis.nested for basis in options.bases.values())
     free = len(given) < len(columns)
     # Hermite functions decay, so with many inputs their products vanish nearly everywhere.
@@ -121,17 +124,17 @@ def families(variables: Variables, options: Projection) -> Iterator[Family]:
             given[c][0] if c in given else partial(wave_axis, m, ranked=ranked)
             for c, m in zip(columns, marginals, strict=True)
         )
-        yield Family("waves", columns, tuple(waves), sizes, nested)
+        yield family("waves", makers=tuple(waves), nested=nested)
     for kind in kinds[:1] if compressed and len(columns) > 1 else kinds:
         choices = [given.get(c) or _automatic(kind, marginal) for c, marginal in zip(columns, marginals, strict=True)]
         count = 1 if free and len(columns) > 1 else max(map(len, choices), default=1)
         for index in range(count):
             makers = tuple(choice[index % len(choice)] for choice in choices)
             name = " × ".join(dict.fromkeys(make(1).basis.name for make in makers)) or "trend"
-            yield Family(name, columns, makers, sizes, nested)
+            yield family(name, makers=makers, nested=nested)
     if free and len(columns) == 1 and not pinned and not options.gram_power:
         for ranked in (0.3, 0.8):
-            yield Family("natural spline", columns, (partial(_spline_axis, marginals[0], ranked),), sizes, nested=False)
+            yield family("natural spline", makers=(partial(_spline_axis, marginals[0], ranked),), nested=False)
 
 
 def trend_axes(variables: Variables, options: Projection, count: float) -> tuple[Axis, ...]:

@@ -85,12 +85,28 @@ class NestedFits:
     def _boundaries(self) -> dict[float, int]:
         return {}
 
-    def admitted(self, options: Projection, noise_share: float) -> Flags:
-        """Every test is monotone along a chain. `noise_share` is σ² over the variance of y."""
+    def _unexplained(self, noise: float) -> Floats:
+        """The variance that each model's swings multiply: the noise or, on a grid, its own misfit.
+
+        A misfit repeats in every row at a level, and a model with a function for each level hides its own.
+        """
+        family = self.collection.family
+        if family.repeats < 2:
+            return np.full(len(self.lengths), noise)
+        levels = self.collection.levels[self.chain.members, : len(family.sizes)]
+        full = np.flatnonzero(((levels >= np.array(family.sizes) - 2) & (levels > 3)).any(axis=1))
+        misfits = self.residuals / np.maximum(self.count - self.ranks, 1)
+        if len(full):
+            misfits = np.maximum(misfits, misfits[max(np.searchsorted(self.chain.ends, full[0], "right") - 1, 0)])
+        return np.asarray(np.maximum(noise, misfits * family.repeats))
+
+    def admitted(self, options: Projection, noise: float, variance: float) -> Flags:
+        """`variance` is that of y. The Gram tests are monotone along a chain."""
         beta = options.threshold
         if not options.gram_power:
             # The test guards the variance σ²K/n, so it relaxes as the noise vanishes.
-            relaxed = beta * max(1.0, 0.01 / max(noise_share, 1e-12))
+            shares = self._unexplained(noise) / max(variance, 1e-300)
+            relaxed = beta * np.maximum(1.0, 0.01 / np.maximum(shares, 1e-12))
             return np.asarray((self.christoffel <= relaxed) | (self.chain.ends == 0))
         if beta not in self._boundaries:
             models = range(len(self.lengths))

@@ -204,7 +204,13 @@ def _probe_points(reader: Reader, columns: tuple[int, ...]) -> Floats:
     outer = x[:, np.concatenate([x.argmin(axis=1), x.argmax(axis=1)])]
     between = some.copy()
     between[smooth] = (some + some[:, ::-1])[smooth] / 2
-    return np.concatenate([some, outer, between], axis=1)
+    # On a grid, a polynomial swings most between the outermost levels, where few of those points fall.
+    inner = outer.copy()
+    for column in columns:
+        marginal = reader.variables.marginals[column]
+        near = marginal.distinct[np.array([[0, 1], [-1, -2]]) % len(marginal.distinct)] @ [0.7, 0.3]
+        inner[column, [column, len(x) + column]] = marginal.unscaled(near)
+    return np.concatenate([some, outer, between, inner], axis=1)
 
 
 def _refined(choice: Choice, reader: Reader, options: Projection, grid: Grid | None = None) -> Job[Choice]:
