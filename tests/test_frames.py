@@ -235,3 +235,10 @@ def test_a_series_is_matched_by_its_name(series):
 def test_a_whole_float_serves_as_an_order_or_a_position():
     x = np.arange(30.0)
     assert bf.BasisRegressor().fit({"a": x}, 2 * x).derivative({"a": 9}, 0.0, order=1.0) == pytest.approx([2])
+
+
+def test_a_discrete_output_on_discrete_inputs_beside_a_continuous_one(regressor, rng):
+    X = rng.integers([4, 3, 2], size=(150_000, 3))
+    chance = 0.2 + 0.1 * X[:, 0] + 0.1 * X[:, 1] * X[:, 2]
+    Y = np.column_stack([chance + rng.normal(size=len(X)), rng.uniform(size=len(X)) < chance])
+    np.testing.assert_allclose(regressor().fit(X, Y).predict(X)[:, 1], chance, atol=0.02)

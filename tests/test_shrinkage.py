@@ -11,7 +11,6 @@ from basisfit.accumulate.statistics import Statistics
 from basisfit.shrinkage import curve_evidence as curve
 from basisfit.shrinkage.curve_priors import Prior
 from basisfit.shrinkage.tensor_evidence import Centred, Posterior
-from basisfit.spaces.space import Space
 
 
 def dense_posterior(design, y, covariance):
@@ -63,7 +62,7 @@ def test_the_doubt_about_the_prior_follows_the_slope_of_the_fit(rng):
     moved = [Posterior(data, logs + 1e-6 * lever, levers, 1.0).coefficients for lever in levers.T]
     slopes = (np.array(moved) - posterior.coefficients).T / 1e-6
     precision = np.eye(3) + (levers.T * posterior.determined**2) @ levers / 2
-    root = posterior.doubt(Space((), np.zeros((8, 0), int)), 1.0).root
+    root = posterior.doubt()[::-1]
     np.testing.assert_allclose(root @ root.T, slopes @ np.linalg.solve(precision, slopes.T), atol=1e-7)
     assert posterior.parameter_occam == pytest.approx(-np.linalg.slogdet(precision)[1] / 2)
 

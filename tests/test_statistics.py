@@ -173,3 +173,20 @@ def test_a_keyed_sample_counts_copies(extra):
     reader = Preparation(profile, roles, table.kinds).prepare("y", 0, screen=True, centred=True).reader
     assert profile.keys is not None
     assert reader.copies == pytest.approx(1 + 2 * extra / len(rows), abs=0.01)
+
+
+def test_a_block_of_equal_inputs_is_sampled_in_proportion():
+    generator = np.random.default_rng(0)
+    X, y = generator.random((200_000, 2)), generator.normal(size=200_000)
+    X[:200] = np.nan
+    assert 8 < np.isnan(keyed_profile(X, y).sample.picked().columns["x0"]).sum() < 35
+
+
+def test_labels_tell_rows_apart_under_any_codes():
+    generator = np.random.default_rng(0)
+    day, store = index_sets.box([300, 200]).T
+    y, samples = generator.poisson(3, len(day)), []
+    for order in (np.arange(len(y)), generator.permutation(len(y))):
+        profile = keyed_profile({"day": day[order], "store": np.char.add("s", store[order].astype(str))}, y[order])
+        samples.append(sorted(zip(*profile.sample.picked().columns.values(), strict=True)))
+    assert samples[0] == samples[1]

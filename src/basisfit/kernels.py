@@ -13,7 +13,7 @@ from basisfit.arrays import Floats, Integers
 
 Kernel = TypeVar("Kernel", bound=Callable[..., None])
 
-MOMENTS = 8  # powers 0 to 7: exact for products of cubic splines, and one vector register wide
+MOMENTS = 8  # powers 0 to 7: exact for products of cubic splines, and the three bits that `line_moments` reads
 
 
 _interpreted_steps = 0.0
@@ -226,10 +226,10 @@ def add_by_level(levels: Integers, first: Integers, values: Floats, scale: Float
 
 
 @_compiled(lambda out: math.inf)
-def add_hashes(values: Floats, centre: float, scale: float, out: Integers) -> None:
-    """Add a 64-bit hash of the whole part of |value − centre| · scale. What is not finite counts as the centre."""
+def add_hashes(values: Floats, origin: float, scale: float, out: Integers) -> None:
+    """Add a 64-bit hash of the whole part of |value − origin| · scale. What is not finite counts as the origin."""
     for i in range(len(values)):
-        distance = abs(values[i] - centre) * scale
+        distance = abs(values[i] - origin) * scale
         bits = np.uint64(np.int32(distance if distance < 1e9 else 0.0)) + np.uint64(1)
         for _ in range(3):
             bits *= np.uint64(0x9E3779B97F4A7C15)

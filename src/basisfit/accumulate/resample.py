@@ -16,11 +16,13 @@ from basisfit.data.table import Part, Table
 
 def resampled(profile: Profile, table: Table, roles: Roles, drop_missing: bool, runner: Runner) -> Profile:
     """The profile with its sample drawn by keys, where the rows outnumber the sample and keys tell them apart."""
-    ranges = {name: profile.ranges[name] for name in (*roles.inputs, *roles.outputs)}
-    numeric = {name: (found.low, found.high) for name, found in ranges.items() if 0 < found.high - found.low < np.inf}
     if profile.rows <= SAMPLE_ROWS:
         return profile
-    if (keys := Keys.telling(numeric, roles.inputs, profile.sample.picked().batch(), profile.rows)) is None:
+    ends = {name: (found.low, found.high) for name, found in profile.ranges.items()}
+    kinds = table.kinds
+    inputs = {name: None if kinds[name] == "label" else ends[name] for name in roles.inputs}
+    outputs = {name: ends[name] for name in roles.outputs}
+    if (keys := Keys.telling(inputs, outputs, profile.sample.picked().batch(), profile.rows)) is None:
         return profile
     ceiling = 0.97 * SAMPLE_ROWS / profile.rows  # short of the limit, which could part two rows of one key
     sample = runner(table.parts(roles.names), partial(_keyed_part, roles, drop_missing, keys, ceiling), add)

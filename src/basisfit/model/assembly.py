@@ -1,5 +1,6 @@
 """From an estimate to the finished model of one output."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -58,7 +59,7 @@ def assemble(estimate: Estimate, blocks: list[Block], dimension: float, rows: in
         response.name,
         response.centre,
         response.scale,
-        (*blocks, *([] if beyond is None else [beyond]), *solution.doubt),
+        _with_doubt([*blocks, *([] if beyond is None else [beyond])], solution.doubt),
         solution.shares,
         reader.factors,
         noise,
@@ -68,6 +69,15 @@ def assemble(estimate: Estimate, blocks: list[Block], dimension: float, rows: in
         validate(replace(estimate, reader=part), residuals.y / free, weights, time),
         determined_by=_determining(reader),
     )
+
+
+def _with_doubt(blocks: list[Block], doubts: Sequence[Block]) -> tuple[Block, ...]:
+    """A doubt in a block's own space joins that block's error, so that the space is evaluated and saved once."""
+    joined = []
+    for block in blocks:
+        roots = [doubt.root for doubt in doubts if doubt.space is block.space and doubt.root is not None]
+        joined.append(block.widened(np.hstack(roots)) if roots else block)
+    return (*joined, *(doubt for doubt in doubts if all(doubt.space is not block.space for block in blocks)))
 
 
 def _determining(reader: Reader) -> tuple[str, ...]:

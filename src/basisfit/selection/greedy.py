@@ -21,6 +21,7 @@ GREEDY = "greedy"
 _TRIED = 500
 _HIGHEST = 40
 _ROUNDS = 12
+_HOPEFUL = 0.6  # of the gain that a term needs, for a sketch to pass it on
 
 
 def greedy_collection(family: Family, lines: tuple[Axis, ...], reader: Reader) -> tuple[Collection, Statistics]:
@@ -33,8 +34,8 @@ def greedy_collection(family: Family, lines: tuple[Axis, ...], reader: Reader) -
     axes = (*family.axes(np.minimum(family.sizes, _HIGHEST).tolist()), *contrasts)
     collection = Collection(family, axes, np.zeros((0, len(axes)), np.int16), False, [], lines, constant=True)
     for _ in range(_ROUNDS):
-        before = collection.levels
-        collection, statistics = finish(_selected(_widened(collection, _TRIED), reader))
+        before, wide = collection.levels, _widened(collection, _TRIED)
+        collection, statistics = finish(_selected(wide, reader, _chance(wide)))
         if not len(without(collection.levels, before)):
             break
     return collection, statistics
@@ -46,8 +47,9 @@ def regrown(pilot: NestedFits, reader: Reader) -> Job[tuple[Collection, Statisti
     for _ in range(_ROUNDS):
         before, wide = collection.levels, _widened(collection, _TRIED // 2)
         sketch = yield from reader.minus([Block(collection.space, coefficients)]).sketch(wide.space)
-        hopeful = _forward(sketch, len(collection.space), 1.0) - wide.trend_size
-        collection, statistics = yield from _selected(replace(wide, levels=wide.levels[hopeful[hopeful >= 0]]), reader)
+        hopeful = _forward(sketch, len(collection.space), _HOPEFUL * _chance(wide)) - wide.trend_size
+        screened = replace(wide, levels=wide.levels[hopeful[hopeful >= 0]])
+        collection, statistics = yield from _selected(screened, reader, _chance(wide))
         if len(without(collection.levels, before)) <= 2 + 0.2 * len(before):
             break
         inverse = orthonormalised(statistics.gram)
@@ -55,10 +57,15 @@ def regrown(pilot: NestedFits, reader: Reader) -> Job[tuple[Collection, Statisti
     return collection, statistics
 
 
-def _selected(collection: Collection, reader: Reader) -> Job[tuple[Collection, Statistics]]:
+def _chance(tried: Collection) -> float:
+    """What the best of so many terms gains from pure noise, in noise variances."""
+    return 1.6 * math.log(len(tried.space) + 4)
+
+
+def _selected(collection: Collection, reader: Reader, least: float) -> Job[tuple[Collection, Statistics]]:
     """The collection cut to the terms that forward selection takes, as one chain in that order."""
     statistics, trend = (yield from reader.statistics([collection.space]))[0], collection.trend_size
-    terms = _forward(statistics, trend, 1.6)
+    terms = _forward(statistics, trend, least)
     chain = Chain(GREEDY, np.arange(len(terms) - trend), np.arange(len(terms) - trend + 1))
     levels = collection.levels[terms[trend:] - trend]
     return replace(collection, levels=levels, chains=[chain]), statistics.of_terms(terms)
@@ -85,8 +92,8 @@ def _widened(collection: Collection, count: int) -> Collection:
     return replace(collection, levels=np.concatenate([chosen, tried[simplest[: max(count, len(mains))]]]))
 
 
-def _forward(statistics: Statistics, given: int, strictness: float) -> Integers:
-    """The first `given` terms, then others in the order in which a pivoted Cholesky factor takes them."""
+def _forward(statistics: Statistics, given: int, least: float) -> Integers:
+    """The first `given` terms, then those that gain `least` noise variances, in pivoted Cholesky order."""
     gram, cross, residual = statistics.gram, statistics.cross.copy(), statistics.squares
     left, size = gram.diagonal().copy(), len(gram)
     most = max(min(size, _TRIED, int(statistics.count // 2)), given)
@@ -95,7 +102,7 @@ def _forward(statistics: Statistics, given: int, strictness: float) -> Integers:
         gains = np.divide(cross**2, left, out=np.full(size, -1.0), where=left > 1e-9 * gram.diagonal() + 1e-200)
         term = step if step < given else int(gains.argmax())
         noise = max(residual / max(statistics.count - step, 1), 1e-14 * statistics.squares / statistics.count)
-        if step >= given and gains[term] <= strictness * math.log(size + 4) * noise:
+        if step >= given and gains[term] <= least * noise:
             break
         if gains[term] >= 0:
             factor[step] = (gram[term] - factor[:step, term] @ factor[:step]) / left[term] ** 0.5

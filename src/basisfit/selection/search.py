@@ -133,10 +133,10 @@ def _grow(
         design = None if probes is None else collection.space.design(probes)
         return [NestedFits(collection, chain, statistics, design, rounding) for chain in collection.chains]
 
+    greedy = [fits for chain in chains for fits in fitted(*chain)]
     interacting = inputs + len(reader.variables.categories) > 1 and inputs > 0 and reader.complete
     if interacting and options.trend and options.box is None and not options.gram_power:
-        chains = [greedy_collection(family, lines, reader) for family in tried if family.nested]
-    greedy = [fits for chain in chains for fits in fitted(*chain)]
+        greedy += [fits for f in tried if f.nested for fits in fitted(*greedy_collection(f, lines, reader))]
     found: dict[int, list[NestedFits]] = {}
     variance = _variance(reader)
     growing = [] if only == GREEDY else list(range(len(tried)))

@@ -26,14 +26,11 @@ class Stack:
 
     def solution(self) -> Solution:
         pairs = list(zip(self.tensors, self.shares, strict=True))
-        leader = self.tensors[int(self.shares.argmax())].solution
-        doubts = (tensor.posterior.doubt(tensor.space, share) for tensor, share in pairs)
-        leader = replace(leader, doubt=tuple(block for block in doubts if np.any(block.root)))
-        if len(pairs) == 1:
-            return leader
+        blocks = tuple(tensor.posterior.block(tensor.space, share) for tensor, share in pairs)
         return replace(
-            leader,
-            blocks=tuple(tensor.posterior.block(tensor.space, share) for tensor, share in pairs),
+            self.tensors[int(self.shares.argmax())].solution,
+            blocks=blocks,
+            doubt=tuple(block.doubt(t.posterior.doubt(share)) for block, (t, share) in zip(blocks, pairs, strict=True)),
             shares=tuple(self.shares.tolist()),
             noise_variance=sum(share * tensor.solution.noise_variance for tensor, share in pairs),
             dimension=sum(share * tensor.solution.dimension for tensor, share in pairs),

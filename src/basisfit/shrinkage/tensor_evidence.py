@@ -12,8 +12,6 @@ from basisfit.shrinkage.tensor_prior import TensorPrior, hyperprior
 from basisfit.spaces.block import Block
 from basisfit.spaces.space import Space
 
-_DOUBTS = 24  # directions that stand for the doubt about the parameters
-
 
 def _lapack() -> Any:
     from scipy.linalg import lapack  # slow to import, and a curve does without it
@@ -119,12 +117,10 @@ class Posterior:
         root = (root[::-1, ::-1] * (share * self.widening * self.noise_variance) ** 0.5).astype(np.float32)
         return Block(space.subspace(np.arange(len(space))[::-1]), share * self.coefficients[::-1], root)
 
-    def doubt(self, space: Space, share: float) -> Block:
-        """The fit moves with the prior's parameters, so doubt about them is doubt about it."""
-        moves = self.covariance @ (self.wobble * self.standard[:, None]) * self.scales[:, None]
-        directions = np.linalg.eigh(moves.T @ self.data.gram @ moves)[1][:, -_DOUBTS:]
-        moves = moves @ directions * share**0.5
-        return Block(space, np.zeros(len(space)), np.vstack([-self.data.means @ moves, moves]).astype(np.float32))
+    def doubt(self, share: float = 1.0) -> Floats:
+        """A root of the further error of `block`: the fit moves with the prior's parameters, which are in doubt."""
+        moves = self.covariance @ (self.wobble * self.standard[:, None]) * self.scales[:, None] * share**0.5
+        return np.vstack([-self.data.means @ moves, moves])[::-1]
 
 
 def tune(data: Centred, prior: TensorPrior, cells: Integers, owners: Integers, steps: int) -> tuple[Posterior, float]:

@@ -9,8 +9,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from basisfit.accumulate.passes import Job
 from basisfit.accumulate.reader import Reader
 from basisfit.accumulate.statistics import Rows
@@ -21,7 +19,6 @@ from basisfit.shrinkage.draft import Draft
 from basisfit.shrinkage.frames import map_marginals
 from basisfit.shrinkage.stacking import convex_shares, error_products
 from basisfit.shrinkage.surface import Stack
-from basisfit.spaces.block import Block
 
 # The parameters that leverages do not show. A full curve has searched for features, and weights were fitted too.
 _CURVE_FEES = (12, 2, 8, 4)  # full and cautious, then the same with weights
@@ -75,5 +72,5 @@ def _blended(fits: Sequence[tuple[Solution, Reader]], fees: Sequence[float], sou
         coefficients = shares @ [solution.blocks[place].coefficients for solution in solutions]
         blocks.append(replace(block, coefficients=coefficients))
         if (shift := coefficients - block.coefficients).any():
-            doubts.append(Block(block.space, 0 * shift, shift[:, None].astype(np.float32)))
+            doubts.append(block.doubt(shift[:, None]))
     return replace(leader, blocks=tuple(blocks), doubt=tuple(doubts), limit=solutions[0].limit)

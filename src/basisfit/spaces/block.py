@@ -1,7 +1,7 @@
 """A function in a space, with its uncertainty."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +33,15 @@ class Block:
     @classmethod
     def constant(cls, value: float, error: float = 0.0) -> "Block":
         return cls(Space((), np.zeros((1, 0), int)), np.array([value]), np.array([[error]], np.float32))
+
+    def doubt(self, root: Floats) -> "Block":
+        """The zero function in the same space, with this error."""
+        return Block(self.space, np.zeros(len(self.space)), root.astype(np.float32))
+
+    def widened(self, root: Floats) -> "Block":
+        """With a further, independent error."""
+        assert self.root is not None
+        return replace(self, root=triangular_root(np.hstack([self.root, root], dtype=float))) if root.any() else self
 
     @cached_property
     def folded(self) -> tuple[list[Axis], Space, Floats]:

@@ -133,5 +133,5 @@ def _shrunken(space: Space, statistics: Statistics, fit: Fit) -> Solution:
     widths = [len(axis) if isinstance(axis.basis, Indicators) else 1 + axis.basis.periodic for axis in space.axes]
     cells = -(-space.terms[order[1:]] // np.array(widths))
     posterior = tune(Centred.of(statistics.of_terms(order)), TensorPrior(), cells, np.arange(len(cells)), 20)[0]
-    block = posterior.block(Space(space.axes, space.terms[order]))
+    block = posterior.block(Space(space.axes, space.terms[order])).widened(posterior.doubt())
     return Solution((block,), posterior.noise_variance, 1 + float(posterior.determined.sum()))
