@@ -73,7 +73,7 @@ def test_a_faint_surface_is_not_padded_with_weak_terms():
         rng = np.random.default_rng(seed)
         X = rng.uniform(size=(30_000, 2))
         dimensions.append(bf.BasisRegressor().fit(X, X.prod(axis=1) + rng.normal(size=len(X))).effective_dimension_)
-    assert np.mean(dimensions) < 14
+    assert np.mean(dimensions) < 10
 
 
 def excess(truth, X, noise, rng, **options):

@@ -47,11 +47,16 @@ def select(reader: Reader, options: Projection) -> Job[Choice]:
 
 
 def _continued(pilot: Choice, reader: Reader, options: Projection, rivals: bool) -> Job[Choice]:
-    """The pilot's best chain on more rows. `rivals` adds its two best greedy chains, if they are close."""
+    """The pilot's best model on more rows. With `rivals`, two greedy chains that are close to it compete.
+
+    Polynomials go first among those, since other series converge slowly at the ends, and so lose as rows are added.
+    """
     reach = pilot.lowest(pilot.chain)[0] + _CLOSE * pilot.noise_variance
-    ranked = [pilot.fits[c] for c in sorted(range(len(pilot.fits)), key=pilot.lowest) if pilot.lowest(c)[0] < reach]
+    close = [pilot.fits[c] for c in sorted(range(len(pilot.fits)), key=pilot.lowest) if pilot.lowest(c)[0] < reach]
+    chains = [fits for fits in close if fits.chain.shape == GREEDY]
+    chains.sort(key=lambda fits: fits.collection.family.name != "legendre")
     greedy = []
-    for fits in [fits for fits in (ranked if rivals else [pilot.best]) if fits.chain.shape == GREEDY][:2]:
+    for fits in chains[: 2 if rivals else int(pilot.best.chain.shape == GREEDY)]:
         greedy.append((yield from regrown(fits, reader)))
     return (yield from _grow(reader, options, [pilot.best.collection.family], pilot, greedy))
 

@@ -12,6 +12,8 @@ from basisfit.shrinkage.tensor_prior import TensorPrior, hyperprior
 from basisfit.spaces.block import Block
 from basisfit.spaces.space import Space
 
+_FINE_ROWS = 2500
+
 
 def _lapack() -> Any:
     from scipy.linalg import lapack  # slow to import, and a curve does without it
@@ -132,8 +134,10 @@ def tune(data: Centred, prior: TensorPrior, cells: Integers, owners: Integers, s
     scarcity = min(cells.shape[1], 4 * cells.shape[1] ** 0.5) / data.freedom
     parsimony = 1 + 2 * scarcity
     means, spreads = hyperprior(numbers, 1 + 2 * scarcity)
-    # Interactions have many weak terms, through which tuned parameters follow noise. So they are integrated out there.
-    levers = matrix * spreads * (np.count_nonzero(cells, axis=1) > 1)[owners, None]
+    # Through many weak terms, tuned parameters follow noise, so there they are integrated out. Interactions always
+    # have such terms. Main effects have them once many rows have made their axes fine.
+    weak = (np.count_nonzero(cells, axis=1) > 1) | (data.freedom > _FINE_ROWS)
+    levers = matrix * spreads * weak[owners, None]
     levers = levers[:, levers.any(axis=0) | (numbers == 0)]
 
     def at(values: Floats) -> tuple[Posterior, float]:
