@@ -69,6 +69,21 @@ def test_memory_files_and_cluster_agree(make, frame, folder, client):
         assert gap.max() < 1e-8 if make is fixed else np.sqrt(np.mean((gap / errors) ** 2)) < 0.5
 
 
+@pytest.mark.parametrize("make", [bf.ProjectionRegressor, bf.BasisRegressor])
+def test_with_several_inputs_they_agree_to_rounding(make, client, tmp_path):
+    generator = np.random.default_rng(0)
+    frame = pd.DataFrame(generator.random((120_000, 3)), columns=list("abc"))
+    frame["kind"] = generator.choice(["north", "south"], len(frame))
+    y = np.sin(4 * frame.a) * frame.b + abs(frame.c - 0.3) + (frame.kind == "north") + generator.normal(size=len(frame))
+    ordered = frame.assign(y=y).sort_values(["kind", "a"])
+    for i in range(6):
+        ordered[20_000 * i : 20_000 * (i + 1)].to_parquet(tmp_path / f"{i}.parquet", index=False)
+    expected = make().fit(frame, y).predict(frame[:500])
+    for scheduler in (None, client.scheduler.address):
+        model = make().fit_files(tmp_path / "*.parquet", "y", scheduler=scheduler)
+        np.testing.assert_allclose(model.predict(frame[:500]), expected, rtol=0, atol=1e-8)
+
+
 def test_a_killed_worker_changes_nothing(frame, client, tmp_path):
     def dying(marker, piece, partition_info):
         """Ends its worker the second time that it is read, which is in the pass for the statistics."""
