@@ -53,7 +53,8 @@ def search(frame: Frame, reader: Reader, budget: int, rounds: int, start: Tensor
         if proposal.promise < (1 if cheap else 3 + 0.15 * tensor.posterior.determined.sum()):
             break
         # The cells that stay come first in a proposal, and keep their order.
-        staying = np.isin(fingerprints(cells), np.intersect1d(fingerprints(tensor.cells), fingerprints(proposal.cells)))
+        shared = np.intersect1d(fingerprints(tensor.cells), fingerprints(proposal.cells))
+        staying = np.isin(fingerprints(cells), shared, kind="sort")  # the other kind overflows in NumPy 2.0
         known = statistics.of_terms(np.flatnonzero(np.append(True, staying[owners]))).gram
     assert best is not None
     return best
