@@ -13,6 +13,7 @@ from basisfit.accumulate.profile import profile_table
 from basisfit.accumulate.reader import Reader, Variables
 from basisfit.accumulate.resample import resampled
 from basisfit.accumulate.runner import Runner, Threads, one_blas_thread
+from basisfit.accumulate.sample import SAMPLE_ROWS
 from basisfit.arrays import Floats
 from basisfit.data.encoding import Encoding, Roles
 from basisfit.data.table import Table
@@ -74,7 +75,8 @@ def _prepare(table: Table, roles: Roles, settings: Settings, runner: Runner) -> 
     profile, kinds = profile_table(table, roles, settings.drop_missing, runner), dict(table.kinds)
     if isinstance(settings.method, Structure) and sum(profile.ranges[name].varies for name in roles.inputs) < 2:
         preparation = Preparation(profile, roles, kinds)
-        if not any(preparation.variables.marginals[column].compressed for column in preparation.variables.smooth):
+        marginals = (preparation.variables.marginals[column] for column in preparation.variables.smooth)
+        if profile.rows <= SAMPLE_ROWS or not any(marginal.compressed for marginal in marginals):
             return preparation
     return Preparation(resampled(profile, table, roles, settings.drop_missing, runner), roles, kinds)
 
