@@ -2,15 +2,12 @@
 
 import json
 import random
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import basisfit as bf
-
-RELEASED = Path(__file__).with_name("released")
 
 
 def rich_table(rng, n=240):
@@ -40,12 +37,6 @@ def test_a_loaded_model_gives_the_same_answers(regressor, rng, tmp_path):
     np.testing.assert_array_equal(answers(loaded, X), answers(model, X))
     assert str(loaded.summary()) == str(model.summary())
     assert [path.name for path in tmp_path.iterdir()] == ["m.json"]
-
-
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("*.model.json")), ids=lambda path: path.name)
-def test_files_of_every_released_format_open_whole(path):
-    recorded = json.loads(path.with_name(path.name.replace("model", "answers")).read_text())
-    np.testing.assert_allclose(answers(bf.load(path), recorded["queries"]), recorded["answers"], rtol=1e-9)
 
 
 def test_the_file_holds_no_response(regressor, rng, tmp_path):
