@@ -48,8 +48,8 @@ def fit(folder: Path, inputs: int, rows: int, method: str) -> dict[str, float]:
     """The command itself, timed from after the imports to its summary: first in the process, then again."""
     import numpy as np
 
-    import basisfit.files.parquet
-    import basisfit.on_files
+    import basisfit.estimators.on_files
+    import basisfit.tables.files.parquet
     from basisfit.cli import run
 
     model, times = str(folder / "model.json"), []
@@ -81,10 +81,10 @@ def exchanged() -> None:
     """The pickled bytes that a cluster would move for one of 20 parts of a million rows, in each pass."""
     import pickle
 
-    from basisfit.files import open_table
-    from basisfit.fitting import Settings, fit_models
-    from basisfit.on_files import Columns
-    from basisfit.options import projection_options, shrinkage_options
+    from basisfit.estimators.fitting import Settings, fit_models
+    from basisfit.estimators.on_files import Columns
+    from basisfit.estimators.options import projection_options, shrinkage_options
+    from basisfit.tables.files import open_table
 
     def runner(parts, tally, merge):
         sums = [tally(part, index) for index, part in enumerate(parts)]

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import basisfit as bf
 from basisfit.cli import run
-from basisfit.cluster import Cluster
+from basisfit.passes.cluster import Cluster
 
 GRID = pd.DataFrame({"x": np.linspace(0.01, 0.99, 50)})
 

@@ -102,7 +102,7 @@ def test_a_lone_category(regressor, rng):
 
 
 def test_several_outputs_share_their_passes(regressor, rng, monkeypatch):
-    from basisfit.data.memory import MemoryTable
+    from basisfit.tables.memory import MemoryTable
 
     X, batches, original = rng.uniform(size=(30_000, 1)), [], MemoryTable._batches
     monkeypatch.setattr(MemoryTable, "_batches", lambda *arguments: batches.append(1) or original(*arguments))

@@ -10,9 +10,9 @@ import numpy as np
 FIT = """
 import json, sys, numpy as np
 from basisfit import kernels
-from basisfit.data.memory import table_of
-from basisfit.fitting import Settings, fit_models
-from basisfit.shrinkage.frames import Structure
+from basisfit.tables.memory import table_of
+from basisfit.estimators.fitting import Settings, fit_models
+from basisfit.search.frames import Structure
 if sys.argv[1:]:
     kernels.interpret_small_jobs()
 x = np.sqrt(np.arange(40.0))

@@ -9,10 +9,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import basisfit as bf
-from basisfit.accumulate.runner import Threads
-from basisfit.accumulate.sample import SAMPLE_ROWS, sample_table
-from basisfit.files import open_table
-from basisfit.files.progress import progress_bar
+from basisfit.passes.runner import Threads
+from basisfit.passes.sample import SAMPLE_ROWS, sample_table
+from basisfit.tables.files import open_table
+from basisfit.tables.files.progress import progress_bar
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_the_bar_is_drawn_only_on_a_terminal(terminal, monkeypatch):
     stream = io.StringIO()
     stream.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stderr", stream)
-    monkeypatch.setattr("basisfit.files.progress._QUIET_SECONDS", -1)
+    monkeypatch.setattr("basisfit.tables.files.progress._QUIET_SECONDS", -1)
     monkeypatch.setenv("TERM", "xterm")
     with progress_bar(True) as show:
         for done in [1, 2, 1] if show else []:

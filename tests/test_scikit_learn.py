@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
 
 import basisfit as bf
-from basisfit.accumulate.runner import thread_count
+from basisfit.passes.runner import thread_count
 
 EXPECTED = {"check_sample_weight_equivalence_on_dense_data": "weights are precisions, not repeats"}
 

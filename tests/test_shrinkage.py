@@ -5,12 +5,12 @@ import pytest
 from scipy.special import logsumexp
 
 import basisfit as bf
-from basisfit.accumulate.moments import Moments
-from basisfit.accumulate.reader import Reader
-from basisfit.accumulate.statistics import Statistics
-from basisfit.shrinkage import curve_evidence as curve
-from basisfit.shrinkage.curve_priors import Prior
-from basisfit.shrinkage.tensor_evidence import Centred, Posterior
+from basisfit.passes.moments import Moments
+from basisfit.passes.reader import Reader
+from basisfit.passes.statistics import Statistics
+from basisfit.search import curve_evidence as curve
+from basisfit.search.curve_priors import Prior
+from basisfit.search.tensor_evidence import Centred, Posterior
 
 
 def dense_posterior(design, y, covariance):

@@ -8,21 +8,21 @@ import numpy as np
 import pytest
 
 from basisfit import bases
-from basisfit.accumulate.levels import Factor, LevelSums
-from basisfit.accumulate.moments import Grid
-from basisfit.accumulate.preparation import Preparation
-from basisfit.accumulate.profile import profile_table
-from basisfit.accumulate.resample import resampled
-from basisfit.accumulate.runner import Threads
-from basisfit.accumulate.sample import SAMPLE_ROWS, sample_table
-from basisfit.accumulate.serial import Serial
-from basisfit.accumulate.statistics import Rows, accumulate, orthonormalised
 from basisfit.bases.cells import Cells
-from basisfit.data.memory import table_of
-from basisfit.data.table import Batch
+from basisfit.passes.levels import Factor, LevelSums
+from basisfit.passes.moments import Grid
+from basisfit.passes.preparation import Preparation
+from basisfit.passes.profile import profile_table
+from basisfit.passes.resample import resampled
+from basisfit.passes.runner import Threads
+from basisfit.passes.sample import SAMPLE_ROWS, sample_table
+from basisfit.passes.serial import Serial
+from basisfit.passes.statistics import Rows, accumulate, orthonormalised
 from basisfit.spaces import index_sets
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.space import Axis, Space
+from basisfit.tables.memory import table_of
+from basisfit.tables.table import Batch
 
 
 def tensor(*axes):

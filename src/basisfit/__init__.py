@@ -17,10 +17,10 @@ if TYPE_CHECKING:
         register_basis,
     )
     from basisfit.errors import BasisfitError, StabilityWarning
-    from basisfit.estimators import BasisRegressor, ProjectionRegressor
-    from basisfit.on_files import predict_files
-    from basisfit.result import Result, load
-    from basisfit.updates import Statistics, load_statistics
+    from basisfit.estimators.on_files import predict_files
+    from basisfit.estimators.regressors import BasisRegressor, ProjectionRegressor
+    from basisfit.estimators.result import Result, load
+    from basisfit.estimators.updates import Statistics, load_statistics
 
 __version__ = "0.1.0"
 
@@ -51,7 +51,8 @@ def __getattr__(name: str) -> Any:
     """Public names load on first use, so that only the estimators pay for importing scikit-learn."""
     if name in ("theory", "studies"):
         return import_module(f"basisfit.{name}")
-    for module in ("errors", "bases", "result", "on_files", "updates", "estimators") if name in __all__ else ():
+    homes = ("errors", "bases", *(f"estimators.{last}" for last in ("result", "on_files", "updates", "regressors")))
+    for module in homes if name in __all__ else ():
         if (found := getattr(import_module(f"basisfit.{module}"), name, None)) is not None:
             globals()[name] = found
             return found

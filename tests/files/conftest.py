@@ -16,5 +16,5 @@ def save(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make a few kilobytes of text span many blocks and parts."""
-    monkeypatch.setattr("basisfit.files.blocks.BLOCK_BYTES", 512)
-    monkeypatch.setattr("basisfit.files.text.BLOCK_BYTES", 512)
+    monkeypatch.setattr("basisfit.tables.files.blocks.BLOCK_BYTES", 512)
+    monkeypatch.setattr("basisfit.tables.files.text.BLOCK_BYTES", 512)

@@ -4,8 +4,8 @@ from datetime import datetime
 
 import numpy as np
 
-from basisfit.data.table import Labels
-from basisfit.files import ReadOptions, open_table
+from basisfit.tables.files import ReadOptions, open_table
+from basisfit.tables.table import Labels
 
 COLUMNS = {
     "day": [datetime(2020, 1, 13), datetime(2020, 2, 2), datetime(2020, 3, 25), datetime(2021, 4, 4)],

@@ -10,7 +10,7 @@ import pytest
 from files.file_samples import COLUMNS, CSV, columns_of, read
 
 from basisfit.errors import BasisfitError
-from basisfit.files import ReadOptions, open_table
+from basisfit.tables.files import ReadOptions, open_table
 
 
 def parquet_bytes():

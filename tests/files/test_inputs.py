@@ -6,7 +6,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-from basisfit.files import choose_inputs, open_table
+from basisfit.tables.files import choose_inputs, open_table
 
 PENGUINS = Path(__file__).parents[3] / "shared" / "data" / "raw" / "penguins_raw.csv"
 ROWS = np.arange(200)
@@ -14,7 +14,7 @@ ROWS = np.arange(200)
 
 @pytest.fixture(params=["csv", "parquet"])
 def choose(request, tmp_path, monkeypatch):
-    monkeypatch.setattr("basisfit.files.parquet.PART_ROWS", 50)
+    monkeypatch.setattr("basisfit.tables.files.parquet.PART_ROWS", 50)
 
     def run(columns, exclude=()):
         table = pa.table({**columns, "y": np.sin(np.arange(len(next(iter(columns.values())))))})

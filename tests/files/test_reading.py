@@ -15,7 +15,7 @@ import pytest
 from files.file_samples import COLUMNS, CSV, columns_of, read
 
 from basisfit.errors import BasisfitError
-from basisfit.files import open_table
+from basisfit.tables.files import open_table
 
 RAW = Path(__file__).parents[3] / "shared" / "data" / "raw"
 HEADER, BODY = CSV.split("\n", 1)
@@ -189,7 +189,7 @@ def test_the_last_row_counts_as_much_as_the_first(save, pack):
 
 
 def test_parquet_parts_follow_row_groups(tmp_path, monkeypatch):
-    monkeypatch.setattr("basisfit.files.parquet.PART_ROWS", 200)
+    monkeypatch.setattr("basisfit.tables.files.parquet.PART_ROWS", 200)
     pq.write_table(pa.table({"x": np.arange(500)}), path := tmp_path / "t.parquet", row_group_size=100)
     with open_table([path]) as table:
         batches = [next(iter(pickle.loads(pickle.dumps(part))())) for part in table.parts(["x"])]
@@ -216,7 +216,7 @@ def test_parquet_types(tmp_path):
 def test_pandas_is_never_imported(save, tmp_path):
     script = """
 import sys
-from basisfit.files import choose_inputs, open_table, write_with_columns
+from basisfit.tables.files import choose_inputs, open_table, write_with_columns
 assert "pyarrow" not in sys.modules
 for source, destination in zip(sys.argv[1:], sys.argv[2:]):
     with open_table([source]) as table:

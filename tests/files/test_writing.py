@@ -5,7 +5,7 @@ import pytest
 from files.file_samples import COLUMNS, CSV, read
 
 from basisfit.errors import BasisfitError
-from basisfit.files import open_table, write_with_columns
+from basisfit.tables.files import open_table, write_with_columns
 
 
 def thirds(batch):

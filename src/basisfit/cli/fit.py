@@ -75,10 +75,10 @@ def fit(
             raise BasisfitError(f"{flag(next(iter(names)))} applies only to --method {other}")
 
     from basisfit.cli.settings import method_settings
-    from basisfit.files import ReadOptions
-    from basisfit.files.write import check_destination
-    from basisfit.on_files import Columns, fit_table
-    from basisfit.result import Result
+    from basisfit.estimators.on_files import Columns, fit_table
+    from basisfit.estimators.result import Result
+    from basisfit.tables.files import ReadOptions
+    from basisfit.tables.files.write import check_destination
 
     destinations = [path for path in (output, report) if path is not None]
     for place, path in enumerate(destinations):

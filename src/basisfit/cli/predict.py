@@ -40,8 +40,8 @@ def predict(
     if order is not None and not derivative:
         raise BasisfitError("--order needs --derivative")
 
-    from basisfit.files.names import shown
-    from basisfit.on_files import predict_files
+    from basisfit.estimators.on_files import predict_files
+    from basisfit.tables.files.names import shown
 
     options = given(interval=interval and interval.value, level=level, derivative=derivative, order=order)
     written = predict_files(

@@ -9,7 +9,7 @@ import numpy as np
 
 from basisfit.cli.shared import assignment, numbers, print_json
 from basisfit.errors import BasisfitError
-from basisfit.result import Result
+from basisfit.estimators.result import Result
 
 Record = dict[str, Any]
 
@@ -20,8 +20,8 @@ def print_records(records: Sequence[Record], as_json: bool) -> None:
         return
     import pyarrow as pa
 
-    from basisfit.data.buffers import from_numpy, from_strings
-    from basisfit.files.sinks import write_text
+    from basisfit.tables.buffers import from_numpy, from_strings
+    from basisfit.tables.files.sinks import write_text
 
     columns = [[record[name] for record in records] for name in records[0]]
     arrays = [from_strings(c) if isinstance(c[0], str) else from_numpy(np.array(c)) for c in columns]

@@ -6,10 +6,10 @@ from typing import Any
 from basisfit.bases import Basis, BSpline, Cosine, Hermite, Laguerre, Legendre, Trigonometric
 from basisfit.cli.shared import assignment, flag, numbers
 from basisfit.errors import BasisfitError
-from basisfit.on_files import named
-from basisfit.options import Inputs, projection_options, shrinkage_options, timed_input
-from basisfit.selection.options import Projection
-from basisfit.shrinkage.frames import Structure
+from basisfit.estimators.on_files import named
+from basisfit.estimators.options import Inputs, projection_options, shrinkage_options, timed_input
+from basisfit.projection.options import Projection
+from basisfit.search.frames import Structure
 
 _BASES: dict[str, Callable[..., Basis]] = {
     family.name: family for family in (Hermite, Laguerre, Legendre, Trigonometric, Cosine, BSpline)

@@ -13,8 +13,8 @@ from typer import Argument, Option
 from basisfit.errors import BasisfitError
 
 if TYPE_CHECKING:
-    from basisfit.files import FileTable
-    from basisfit.result import Result
+    from basisfit.estimators.result import Result
+    from basisfit.tables.files import FileTable
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -66,7 +66,7 @@ def numbers(text: str, option: str, kind: Callable[[str], Any] = float) -> list[
 
 def assignment(text: str, inputs: Sequence[str]) -> tuple[str | None, str]:
     """The input and the value in [COLUMN=]VALUE."""
-    from basisfit.on_files import named
+    from basisfit.estimators.on_files import named
 
     column, sign, value = text.rpartition("=")
     return named(column, inputs) if sign else None, value
@@ -94,8 +94,8 @@ def print_summary(result: Result, as_json: bool) -> None:
 
 def write_report(result: Result, path: Path, table: FileTable | None) -> None:
     """The report, with a bounded sample of the table's rows if there is one."""
-    from basisfit.files.progress import progress_bar
-    from basisfit.on_files import report_data
+    from basisfit.estimators.on_files import report_data
+    from basisfit.tables.files.progress import progress_bar
 
     with progress_bar(True) as progress:
         data = () if table is None else report_data(result, table, progress)

@@ -41,9 +41,9 @@ def show(
             raise BasisfitError(f"{flag(next(iter(options)))} needs --{needed}")
 
     from basisfit.cli import records
-    from basisfit.files import ReadOptions, open_table
-    from basisfit.files.write import check_destination
-    from basisfit.result import load
+    from basisfit.estimators.result import load
+    from basisfit.tables.files import ReadOptions, open_table
+    from basisfit.tables.files.write import check_destination
 
     result = load(model)
     if report is not None:

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from basisfit.accumulate.passes import Job
-from basisfit.accumulate.reader import Reader
 from basisfit.model.continuation import continuation
 from basisfit.model.level_effects import level_blocks, level_leverages
 from basisfit.model.model import Model
 from basisfit.model.noise import Estimate, Noise, noise_quantiles, relative_noise
 from basisfit.model.validation import validate
+from basisfit.passes.jobs import Job
+from basisfit.passes.reader import Reader
 from basisfit.spaces.block import Block
 
 

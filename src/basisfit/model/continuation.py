@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from basisfit.accumulate.reader import Reader
 from basisfit.arrays import Floats
 from basisfit.bases import Line
+from basisfit.passes.reader import Reader
 from basisfit.spaces.block import Block, total
 from basisfit.spaces.coordinate import Bend, Coordinate
 from basisfit.spaces.space import Axis, Space

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from basisfit.accumulate.passes import Layout
-from basisfit.data.encoding import Encoding
-from basisfit.data.spelling import Spelling
 from basisfit.errors import BasisfitError
 from basisfit.model.lookup import Lookup
 from basisfit.model.model import Model
 from basisfit.model.support import Support
 from basisfit.model.tables import Tabulated
+from basisfit.passes.jobs import Layout
+from basisfit.tables.encoding import Encoding
+from basisfit.tables.spelling import Spelling
 
 Method = Literal["shrinkage", "projection"]
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from basisfit.accumulate.levels import Factor, LevelSums
-from basisfit.accumulate.reader import Reader
-from basisfit.accumulate.statistics import Rows
 from basisfit.arrays import Floats
 from basisfit.bases import Indicators
+from basisfit.passes.levels import Factor, LevelSums
+from basisfit.passes.reader import Reader
+from basisfit.passes.statistics import Rows
 from basisfit.spaces.block import Block
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.space import Axis, Space

@@ -7,10 +7,10 @@ import numpy as np
 
 from basisfit import kernels
 from basisfit.arrays import Floats, Integers, packed
-from basisfit.data.encoding import Input
 from basisfit.model.model import Model
 from basisfit.model.tables import TOLERANCE, table_of
 from basisfit.spaces.space import Axis
+from basisfit.tables.encoding import Input
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from basisfit.accumulate.levels import Factor
 from basisfit.arrays import Floats
 from basisfit.model.noise import Noise
 from basisfit.model.solution import Limit
 from basisfit.model.support import Support
+from basisfit.passes.levels import Factor
 from basisfit.spaces.block import Block, total, total_variance
 
 

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from basisfit.accumulate.reader import Reader, Variables
-from basisfit.accumulate.serial import Serial
-from basisfit.accumulate.statistics import Rows
 from basisfit.arrays import Floats
 from basisfit.bases import Line
 from basisfit.model.solution import Solution
+from basisfit.passes.reader import Reader, Variables
+from basisfit.passes.serial import Serial
+from basisfit.passes.statistics import Rows
 from basisfit.spaces.block import Block
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.smooth_axes import category_axis, collocation

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from basisfit.accumulate.passes import Job
-from basisfit.accumulate.reader import Reader
-from basisfit.accumulate.statistics import Rows
 from basisfit.arrays import Floats
 from basisfit.model.noise import Estimate, Shape, relative_noise
+from basisfit.passes.jobs import Job
+from basisfit.passes.reader import Reader
+from basisfit.passes.statistics import Rows
 from basisfit.spaces.block import Block, total
 
 _ROBUST_CUT = 5.0  # in robust standard deviations

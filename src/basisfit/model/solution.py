@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from basisfit.accumulate.reader import Reader
-from basisfit.accumulate.statistics import Rows
 from basisfit.arrays import Floats
+from basisfit.passes.reader import Reader
+from basisfit.passes.statistics import Rows
 from basisfit.spaces.block import Block, total_variance
 
 # What stopped the fit from resolving more detail.

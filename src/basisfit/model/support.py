@@ -5,10 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from basisfit.accumulate.reader import Variables
 from basisfit.arrays import Floats
-from basisfit.data.encoding import UNSEEN, Encoding
+from basisfit.passes.reader import Variables
 from basisfit.spaces.marginal import Marginal
+from basisfit.tables.encoding import UNSEEN, Encoding
 
 _CELLS = 32
 _PAIRED = 16  # the most inputs whose pairs are examined

@@ -10,10 +10,10 @@ from basisfit.arrays import Floats, packed
 from basisfit.bases import Indicators
 from basisfit.bases.cells import Cells, polynomials
 from basisfit.bases.quadrature import graded
-from basisfit.data.encoding import Input
 from basisfit.model.model import Model
 from basisfit.spaces.block import Block
 from basisfit.spaces.space import Axis
+from basisfit.tables.encoding import Input
 
 _NODES = np.polynomial.chebyshev.chebpts1(kernels.MOMENTS)
 _TO_POWERS = np.linalg.inv(np.vander(_NODES))

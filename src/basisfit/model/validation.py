@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from basisfit.accumulate.passes import finish
-from basisfit.accumulate.reader import Reader
 from basisfit.arrays import Floats, Integers
 from basisfit.model.level_effects import level_leverages
 from basisfit.model.model import Quality
 from basisfit.model.noise import Estimate
 from basisfit.model.solution import Solution
+from basisfit.passes.jobs import finish
+from basisfit.passes.reader import Reader
 
 _FOLDS = 10
 

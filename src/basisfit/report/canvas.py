@@ -11,9 +11,9 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
 
 from basisfit.arrays import Floats
-from basisfit.data.encoding import Input
 from basisfit.errors import BasisfitError
 from basisfit.report.wording import shortened
+from basisfit.tables.encoding import Input
 
 BLUE, GREY, ORANGE = "#1f5fa8", "#5a6675", "#c8551b"
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#dfe3e8", "#6b7684"])

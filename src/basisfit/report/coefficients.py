@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from basisfit.answers.components import period_of
 from basisfit.bases import Indicators, Spline, Trigonometric
-from basisfit.model.components import period_of
 from basisfit.model.fit import Fit
 from basisfit.report.wording import value_of
 from basisfit.spaces.space import Axis

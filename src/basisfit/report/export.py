@@ -11,12 +11,12 @@ import numpy as np
 from jinja2 import Environment
 
 from basisfit import bases
-from basisfit.data.encoding import as_numbers
-from basisfit.data.spelling import MISSING_LABELS, Spelling, missing_codes
 from basisfit.errors import BasisfitError
 from basisfit.model.fit import Fit
 from basisfit.spaces.block import Block
 from basisfit.spaces.space import Axis
+from basisfit.tables.encoding import as_numbers
+from basisfit.tables.spelling import MISSING_LABELS, Spelling, missing_codes
 
 _BUILT_IN = [family for family in vars(bases).values() if isinstance(family, type)]
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from basisfit.data.encoding import Input
-from basisfit.model.components import cycle_blocks
+from basisfit.answers.components import cycle_blocks
+from basisfit.answers.population import Population
+from basisfit.answers.sensitivity import group_names, shares
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
-from basisfit.model.population import Population
-from basisfit.model.sensitivity import group_names, shares
 from basisfit.report.wording import value_of
+from basisfit.tables.encoding import Input
 
 Facts = dict[str, Any]
 

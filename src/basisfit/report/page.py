@@ -11,8 +11,8 @@ from typing import NamedTuple
 from matplotlib import style
 from matplotlib.figure import Figure
 
+from basisfit.answers.components import cycle_blocks
 from basisfit.atomic import replacing
-from basisfit.model.components import cycle_blocks
 from basisfit.report import diagnostics, plots
 from basisfit.report.facts import Facts, facts_of
 from basisfit.report.html import render

@@ -9,11 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.ndimage import binary_fill_holes
 
+from basisfit.answers.components import cycle_blocks
+from basisfit.answers.effects import Ensemble, partial_dependence
+from basisfit.answers.intervals import multiplier
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
-from basisfit.model.components import cycle_blocks
-from basisfit.model.effects import Ensemble, partial_dependence
-from basisfit.model.intervals import multiplier
 from basisfit.report.canvas import BLUE, GREY, dots, legend, literal, name_axis, panels, placed, shade
 from basisfit.report.view import View
 from basisfit.report.wording import length

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from basisfit.answers import Target
+from basisfit.answers import intervals
+from basisfit.answers.components import cycle_blocks
+from basisfit.answers.effects import Ensemble
+from basisfit.answers.population import Population
+from basisfit.answers.targets import Target
 from basisfit.arrays import Floats
-from basisfit.data.columns import ColumnReader, take
-from basisfit.data.encoding import Input, as_numbers
-from basisfit.data.memory import MemoryTable, columns_of, has_names
-from basisfit.data.table import Batch, Column
 from basisfit.errors import BasisfitError
-from basisfit.model import intervals
-from basisfit.model.components import cycle_blocks
-from basisfit.model.effects import Ensemble
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
-from basisfit.model.population import Population
+from basisfit.tables.columns import ColumnReader, take
+from basisfit.tables.encoding import Input, as_numbers
+from basisfit.tables.memory import MemoryTable, columns_of, has_names
+from basisfit.tables.table import Batch, Column
 
 _MOST_ROWS = 100_000
 _MOST_LEVELS = 15

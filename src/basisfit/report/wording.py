@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from basisfit.data.encoding import Input
+from basisfit.tables.encoding import Input
 
 
 def printable(text: str) -> str:

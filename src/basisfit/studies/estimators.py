@@ -3,12 +3,12 @@
 from typing import Any, Protocol, Self
 
 from basisfit.arrays import Floats
-from basisfit.data.memory import table_of
-from basisfit.fitting import Settings, fit_models
-from basisfit.options import Inputs, projection_options, shrinkage_options
-from basisfit.result import Result
-from basisfit.selection.options import Projection
-from basisfit.shrinkage.frames import Structure
+from basisfit.estimators.fitting import Settings, fit_models
+from basisfit.estimators.options import Inputs, projection_options, shrinkage_options
+from basisfit.estimators.result import Result
+from basisfit.projection.options import Projection
+from basisfit.search.frames import Structure
+from basisfit.tables.memory import table_of
 
 
 class Estimator(Protocol):

@@ -13,9 +13,9 @@ from joblib import Parallel, delayed
 from rich.console import Console
 from rich.progress import track
 
-from basisfit.accumulate.runner import one_blas_thread
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
+from basisfit.passes.runner import one_blas_thread
 from basisfit.studies.cases import Case
 from basisfit.studies.estimators import Estimator, Projected, Shrunk
 from basisfit.studies.report import Estimate, Report, Table

@@ -1,0 +1,1 @@
+"""What a fitted model is asked: values, intervals, calculus, effects and sensitivity."""

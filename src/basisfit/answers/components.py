@@ -1,0 +1,38 @@
+"""A fitted function split into its trend and its cycles."""
+
+import numpy as np
+
+from basisfit.arrays import Floats
+from basisfit.model.model import Model
+from basisfit.spaces.block import Block
+from basisfit.spaces.space import Axis
+from basisfit.tables.encoding import Encoding
+
+
+def period_of(axis: Axis) -> float:
+    """Of a periodic axis, in the units of its column."""
+    start, stop = axis.basis.window
+    return (stop - start) * axis.basis.placement[1] / axis.coordinate.weights[0]
+
+
+def cycle_blocks(model: Model) -> dict[tuple[int, float], list[Block]]:
+    """The terms of each (column, period). A term with two cycles goes to the first."""
+    cycles: dict[tuple[int, float], list[Block]] = {}
+    for block in model.blocks:
+        free = block.coefficients != 0
+        for axis, indices in zip(block.space.axes, block.space.terms.T, strict=True):
+            if axis.basis.periodic and (chosen := free & (indices > (axis.mixing is None))).any():
+                key = (axis.coordinate.columns[0], period_of(axis))
+                cycles.setdefault(key, []).append(Block(block.space.subspace(chosen), block.coefficients[chosen]))
+                free &= ~chosen
+    return cycles
+
+
+def components(model: Model, encoding: Encoding, x: Floats) -> dict[str, Floats]:
+    """Parts that add up to the prediction. "trend" is all that does not repeat."""
+    cycles = {
+        f"{encoding.inputs[column].name}: period {period:.6g}": model.scale
+        * np.sum([block(x) for block in blocks], axis=0)
+        for (column, period), blocks in cycle_blocks(model).items()
+    }
+    return {"trend": model(x) - sum(cycles.values()), **cycles}

@@ -1,0 +1,1 @@
+"""What users hold and call. Only `regressors` imports scikit-learn."""

@@ -1,0 +1,152 @@
+"""The one path from a table to fitted models: profile, prepare, estimate, finish."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from basisfit.arrays import Floats
+from basisfit.errors import BasisfitError
+from basisfit.limits import MAX_INPUTS, MAX_OUTPUTS, MAX_TERMS
+from basisfit.model.assembly import assemble, mean_blocks
+from basisfit.model.fit import Fit, Method
+from basisfit.model.model import Model
+from basisfit.model.noise import Estimate
+from basisfit.model.outliers import outliers_share, trimmed
+from basisfit.model.support import Support, describe_support
+from basisfit.passes.jobs import Job, finish, run_together
+from basisfit.passes.levels import Factor
+from basisfit.passes.preparation import Preparation, Prepared
+from basisfit.passes.profile import profile_table
+from basisfit.passes.reader import Reader, Variables
+from basisfit.passes.resample import resampled
+from basisfit.passes.runner import Runner, Threads, one_blas_thread
+from basisfit.passes.sample import SAMPLE_ROWS
+from basisfit.projection.estimator import Search, project
+from basisfit.projection.options import Projection
+from basisfit.search.default import shrink
+from basisfit.search.frames import Structure
+from basisfit.spaces.block import Block
+from basisfit.tables.encoding import Encoding, Roles
+from basisfit.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: Structure | Projection
+    robust: bool = False
+    drop_missing: bool = False  # leave out rows with no response, rather than refuse them
+
+
+def fit_models(
+    table: Table, roles: Roles, settings: Settings, runner: Runner | None = None
+) -> tuple[Fit, tuple[Search | None, ...]]:
+    """Every output of the table, in passes that they share."""
+    _check(table, roles, settings.method)
+    runner, method = runner or Threads(), settings.method
+    projecting = isinstance(method, Projection)
+    literal = isinstance(method, Projection) and method.literal
+    with one_blas_thread():
+        preparation = _prepare(table, roles, settings, runner)
+        factors = preparation.factors(every_category=projecting)
+        centred = not isinstance(method, Projection) or method.trend is not None
+        screen = not literal or settings.robust
+        outputs = [preparation.prepare(name, place, screen, centred) for place, name in enumerate(roles.outputs)]
+        jobs = [_fit_output(output, factors, settings) for output in outputs]
+        models, searches = zip(*run_together(jobs, table.parts(roles.names), preparation.layout, runner), strict=True)
+        support = _support(preparation.x, preparation.encoding, preparation.variables, models)
+        models = tuple(
+            model
+            if reader.variables is preparation.variables
+            else replace(model, support=_support(reader.sample.x, preparation.encoding, reader.variables, [model]))
+            for model, reader in zip(models, (output.reader for output in outputs), strict=True)
+        )
+    method_name: Method = "projection" if projecting else "shrinkage"
+    read, notes = preparation.profile.read, tuple(preparation.notes)
+    return Fit(method_name, preparation.layout, support, models, read, notes, robust=settings.robust), searches
+
+
+def _prepare(table: Table, roles: Roles, settings: Settings, runner: Runner) -> Preparation:
+    """The sample steers a choice of terms, and the knots in sparse tails, so a pass makes it independent of order.
+
+    An average of curves over a compact range barely depends on the sample, and saves that pass.
+    """
+    profile, kinds = profile_table(table, roles, settings.drop_missing, runner), dict(table.kinds)
+    if isinstance(settings.method, Structure) and sum(profile.ranges[name].varies for name in roles.inputs) < 2:
+        preparation = Preparation(profile, roles, kinds)
+        marginals = (preparation.variables.marginals[column] for column in preparation.variables.smooth)
+        if profile.rows <= SAMPLE_ROWS or not any(marginal.compressed for marginal in marginals):
+            return preparation
+    return Preparation(resampled(profile, table, roles, settings.drop_missing, runner), roles, kinds)
+
+
+def _support(x: Floats, encoding: Encoding, variables: Variables, models: Sequence[Model]) -> Support:
+    involved = [block.space.involves(len(x)).any(axis=0) for model in models for block in model.blocks]
+    return describe_support(x, encoding, variables, set(np.flatnonzero(np.any(involved, axis=0)).tolist()))
+
+
+def _check(table: Table, roles: Roles, method: Structure | Projection) -> None:
+    kinds = [table.kinds[name] for name in roles.inputs]
+    for count, limit, what in (
+        (len(kinds), MAX_INPUTS, "inputs"),
+        (len(roles.outputs), MAX_OUTPUTS, "outputs"),
+    ):
+        if not 0 < count <= limit:
+            raise BasisfitError(f"a fit takes from 1 to {limit} {what}, not {count:,}: choose which columns to use")
+    if both := set(roles.inputs) & set(roles.outputs):
+        raise BasisfitError(f"column {both.pop()!r} is both an input and a response: use it as one of them")
+    if dated := [name for name in (*roles.outputs, roles.weight) if name and table.kinds[name] == "date"]:
+        raise BasisfitError(f"column {dated[0]!r} holds dates, but a response or a weight must be a number")
+    shaped = [*method.bases]
+    if isinstance(method, Structure):
+        shaped += [*method.coordinates, *(column for column, _ in method.cycles)]
+        if (method.max_terms or 0) > MAX_TERMS:
+            raise BasisfitError(f"max_terms is {method.max_terms:,}, and the limit is {MAX_TERMS:,}: lower it")
+    elif method.box is not None and len(method.box) != len(kinds):
+        raise BasisfitError(f"the dimensions {method.box} need one number for each of the {len(kinds)} inputs")
+    if labelled := [roles.inputs[column] for column in shaped if kinds[column] == "label"]:
+        raise BasisfitError(f"column {labelled[0]!r} holds labels, so it takes no basis, period or place on a map")
+
+
+def _estimate(reader: Reader, method: Structure | Projection) -> Job[tuple[Estimate, Search | None]]:
+    if isinstance(method, Projection):
+        return (yield from project(reader, method))
+    return (yield from shrink(reader, method)), None
+
+
+def _fit_output(
+    prepared: Prepared, factors: tuple[Factor, ...], settings: Settings
+) -> Job[tuple[Model, Search | None]]:
+    reader, method, notes = replace(prepared.reader, factors=factors), settings.method, list(prepared.notes)
+    if reader.factors:
+        reader = yield from _with_ratios(reader, method)
+    if settings.robust:
+        reader = trimmed(reader, partial(_pilot, method=method))
+        if dropped := round((1 - len(reader.sample) / len(prepared.reader.sample)) * prepared.reader.count):
+            notes.append(
+                f"the robust fit left out {'' if reader.complete else 'about '}{dropped:,} rows far from the rest"
+            )
+    estimate, search = yield from _estimate(reader, method)
+    blocks, dimension = yield from mean_blocks(estimate)
+    if prepared.unscreened is not None:
+        outcome = "the robust fit left that out"
+        if not settings.robust:
+            blocks.append((yield from outliers_share(prepared.unscreened, prepared.reader, blocks)))
+            outcome = "that moves the whole fit, as it does the mean, unless the fit is made robust"
+        notes.append(f"{reader.response.name} is far from that of all nearby rows in {prepared.outliers}; {outcome}")
+    model = assemble(estimate, blocks, dimension, prepared.rows)
+    return replace(model, selection=None if search is None else search.selection(), notes=tuple(notes)), search
+
+
+def _pilot(complete: Reader, method: Structure | Projection) -> tuple[Estimate, list[Block]]:
+    estimate = finish(_estimate(complete, method))[0]
+    return estimate, finish(mean_blocks(estimate))[0]
+
+
+def _with_ratios(reader: Reader, method: Structure | Projection) -> Job[Reader]:
+    """The reader with the variance of each factor's effects estimated, from the residuals of a pilot fit."""
+    part = reader.only(reader.sample)
+    part = replace(part, factors=finish(part.level_sums()).tuned(part.factors))
+    residuals = reader.minus(finish(_estimate(part, method))[0].solution.blocks)
+    return replace(reader, factors=(yield from residuals.level_sums()).tuned(part.factors))

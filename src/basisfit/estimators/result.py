@@ -1,0 +1,282 @@
+"""What users hold: a fitted model that takes their own columns, free of scikit-learn."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+import numpy as np
+
+from basisfit.answers import intervals, sensitivity
+from basisfit.answers.integral import integrate
+from basisfit.answers.targets import Target, noise_std, supported, trend_and_cycles
+from basisfit.arrays import Flags, Floats
+from basisfit.errors import BasisfitError
+from basisfit.model.fit import Fit
+from basisfit.passes import cluster
+from basisfit.passes.runner import threaded_map
+from basisfit.saving import file
+from basisfit.tables.encoding import position
+from basisfit.tables.memory import MemoryTable, inputs_of
+from basisfit.tables.table import Batch, Part
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from basisfit.report.summary import Summary
+    from basisfit.report.view import View
+
+_FEW_ROWS = 16
+
+
+class Answers:
+    """The questions that a fitted model answers, for estimators and loaded models alike.
+
+    X is an array, a frame or a mapping of columns. With several outputs, answers have one column for each.
+    """
+
+    @property
+    def _fit(self) -> Fit:
+        raise NotImplementedError
+
+    def _table(self, X: Any) -> MemoryTable:
+        fit = self._fit
+        return inputs_of(X, fit.encoding.kinds, fit.named, fit.spelling)
+
+    def _encoded(self, X: Any) -> Floats:
+        return self._fit.encoding.encode(Batch(self._table(X).columns))
+
+    def _by_rows(self, X: Any, answer: Callable[[Floats], np.ndarray]) -> np.ndarray:
+        """An answer whose last axis runs over the rows, worked out a batch at a time."""
+        table, encoding = self._table(X), self._fit.encoding
+
+        def answers(part: Part) -> list[np.ndarray]:
+            return [answer(encoding.encode(batch)) for batch in part()]
+
+        pieces = [piece for some in threaded_map(answers, table.parts(list(table.columns))) for piece in some]
+        return np.concatenate(pieces or [answer(np.empty((len(encoding.sources), 0)))], axis=-1)
+
+    def _by_outputs(self, X: Any, answer: Callable[[Floats], Floats]) -> Floats:
+        return self._shaped(self._by_rows(X, answer))
+
+    def _shaped(self, values: Floats) -> Floats:
+        """From outputs on the first axis to outputs on the last, or on none."""
+        return values[0] if self._fit.flat and len(values) == 1 else np.moveaxis(values, 0, -1)
+
+    def _looked_up(self, X: Any) -> Floats | None:
+        """The predictions for a few rows of a plain array, where the model's tables reach them."""
+        fit = self._fit
+        plain = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (len(fit.encoding.inputs),)
+        return fit.lookup(X) if plain and 0 < len(X) <= _FEW_ROWS and not fit.spelling.missing and fit.lookup else None
+
+    def _values(self, X: Any, target: Target, return_std: bool) -> Floats | tuple[Floats, Floats]:
+        values = self._by_outputs(X, target.values)
+        return (values, self._by_outputs(X, target.errors)) if return_std else values
+
+    def _interval(self, X: Any, target: Target, level: float, kind: intervals.Kind) -> tuple[Floats, Floats]:
+        band = self._encoded(X) if kind == "simultaneous" else np.empty((0, 0))
+        lower, upper = self._by_outputs(X, target.interval(level, kind, band))
+        return lower, upper
+
+    @overload
+    def predict(self, X: Any, return_std: Literal[False] = False) -> Floats: ...
+    @overload
+    def predict(self, X: Any, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The fitted mean at X and, with `return_std`, its standard error. Dask input gives a lazy answer."""
+        if not return_std and (values := self._looked_up(X)) is not None:
+            return self._shaped(values)
+        if cluster.is_lazy(X):
+            fit = self._fit
+            names = None if fit.flat and len(fit.models) == 1 else list(fit.outputs)
+            return cluster.predict_lazily(Result(fit).predict, X, names, return_std)
+        return self._values(X, Target(self._fit), return_std)
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, kind: intervals.Kind = "confidence"
+    ) -> tuple[Floats, Floats]:
+        """(lower, upper) for the mean at each row, for it at all rows at once, or for a new observation."""
+        return self._interval(X, Target(self._fit), level, kind)
+
+    def derivative(self, X: Any, feature: int | str = 0, order: int = 1, return_std: bool = False) -> Any:
+        """The exact partial derivative in one input, per unit of that input (per day for dates)."""
+        return self._values(X, Target.derivative(self._fit, feature, order), return_std)
+
+    def derivative_interval(
+        self,
+        X: Any,
+        feature: int | str = 0,
+        order: int = 1,
+        level: float = 0.95,
+        kind: intervals.Kind = "confidence",
+    ) -> tuple[Floats, Floats]:
+        """(lower, upper) for the derivative, pointwise or simultaneous."""
+        return self._interval(X, Target.derivative(self._fit, feature, order), level, kind)
+
+    def integrate(self, lower: Any, upper: Any, return_std: bool = False) -> Any:
+        """The integral over the box between two corners, each a number, a sequence or a mapping by name.
+
+        A category takes the same label in both corners, and is held at it.
+        """
+        inputs = self._fit.encoding.inputs
+        corners = [self._corner(corner) for corner in (lower, upper)]
+        box = {j: (corners[0][j], corners[1][j]) for j, column in enumerate(inputs) if column.kind != "label"}
+        if np.isnan(corners).any() or any(corners[0][j] != corners[1][j] for j in range(len(inputs)) if j not in box):
+            raise BasisfitError("the corners need a value for every input, and the same label for each category")
+        held = np.pad(corners[0], (0, len(self._fit.encoding.sources) - len(inputs)))
+        values, errors = self._shaped(np.array([integrate(model, box, held) for model in self._fit.models]))
+        return (values, errors) if return_std else values
+
+    def _corner(self, corner: Any) -> Floats:
+        fit, inputs = self._fit, self._fit.encoding.inputs
+        if not isinstance(corner, Mapping):
+            values = (
+                list(corner)
+                if isinstance(corner, Sequence | np.ndarray) and not isinstance(corner, str)
+                else [corner] * len(inputs)
+            )
+            if len(values) != len(inputs):
+                raise BasisfitError(f"a corner needs {len(inputs)} values, one for each input, not {len(values)}")
+            corner = {column.name: value for column, value in zip(inputs, values, strict=True)}
+        row = {name: [value] for name, value in corner.items()}
+        columns = inputs_of(row, fit.encoding.kinds, True, replace(fit.spelling, missing=())).columns
+        return np.array([column.numbers(columns[column.name])[0] for column in inputs])
+
+    def is_supported(self, X: Any) -> Flags:
+        """False outside the data, in a gap, in an empty corner between inputs, or for an unseen label."""
+        return self._by_rows(X, partial(supported, self._fit))
+
+    def noise_std(self, X: Any) -> Floats:
+        """The fitted standard deviation of an observation of mean weight at X."""
+        return self._by_outputs(X, partial(noise_std, self._fit))
+
+    def components(self, X: Any) -> dict[str, Floats]:
+        """The prediction split into "trend" and one entry for each cycle, such as "Date: period 365.243"."""
+        parts = trend_and_cycles(self._fit, self._encoded(X))
+        return {name: self._shaped(values) for name, values in parts.items()}
+
+    def sobol_indices(self, distributions: Any = None, level: float = 0.95) -> sensitivity.SobolIndices:
+        """First-order, total and pairwise shares of the fitted variance, with intervals.
+
+        Inputs follow the training data, or the scipy.stats `distributions`, given in order or by name.
+        """
+        return sensitivity.sobol_indices(self._fit, distributions, level, self._shaped)
+
+    def summary(self) -> "Summary":
+        """What was fitted, how well, and what matters: for printing, a notebook or `.to_dict()`."""
+        from basisfit.report import facts, summary
+
+        return summary.Summary(facts.facts_of(self._fit))
+
+    def _view(self, X: Any, y: Any, output: int | str) -> "View":
+        from basisfit.report.view import View
+
+        model = self.output(output)._fit.models[0]
+        return View.of(self._fit, model, None if X is None else self._table(X), y)
+
+    def plot(self, X: Any = None, y: Any = None, ax: Any = None, *, output: int | str = 0) -> Any:
+        """The curve for one input, the surface for two, and otherwise the effects. X and y add the data."""
+        from basisfit.report import plots
+
+        return plots.overview(self._view(X, y, output), ax)
+
+    def plot_effects(
+        self,
+        X: Any = None,
+        y: Any = None,
+        ax: Any = None,
+        *,
+        features: Sequence[int | str] | None = None,
+        output: int | str = 0,
+    ) -> "list[Axes]":
+        """The partial dependence on each of the `features`, by default the strongest, on one axes each."""
+        from basisfit.report import plots
+
+        return plots.effects(self._view(X, y, output), ax, features)
+
+    def plot_surface(
+        self,
+        X: Any = None,
+        y: Any = None,
+        ax: Any = None,
+        *,
+        features: Sequence[int | str] | None = None,
+        output: int | str = 0,
+    ) -> "Axes":
+        """The fit over two `features`, by default the strongest, left blank away from the data."""
+        from basisfit.report import plots
+
+        return plots.surface(self._view(X, y, output), ax, features)
+
+    def plot_components(self, X: Any = None, y: Any = None, ax: Any = None, *, output: int | str = 0) -> "list[Axes]":
+        """The trend, and one turn of each cycle, on one axes each."""
+        from basisfit.report import plots
+
+        return plots.components(self._view(X, y, output), ax)
+
+    def plot_residuals(self, X: Any, y: Any, ax: Any = None, *, output: int | str = 0) -> "Axes":
+        """Residuals against fitted values."""
+        from basisfit.report import diagnostics
+
+        return diagnostics.residuals(self._view(X, y, output), ax)
+
+    def plot_selection(self, ax: Any = None, *, output: int | str = 0) -> "Axes":
+        """A projection's criterion along its chain of models, with the stability boundary."""
+        from basisfit.report import diagnostics
+
+        return diagnostics.selection(self._view(None, None, output), ax)
+
+    def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
+        """Write one self-contained HTML page. X and y add the data and the residuals to it."""
+        from basisfit.report import page
+
+        page.write(path, [self._view(X, y, output) for output in range(len(self._fit.models))])
+
+    def coefficients(self) -> list[dict[str, Any]]:
+        """One record for each term, with its output, part, name, coefficient and standard error."""
+        from basisfit.report.coefficients import coefficients
+
+        return list(coefficients(self._fit))
+
+    def to_python(self, name: str = "predict") -> str:
+        """The source of a function that reproduces `predict` and needs only NumPy."""
+        from basisfit.report.export import to_python
+
+        return to_python(self._fit, name)
+
+    def output(self, which: int | str) -> "Result":
+        """The model of one output, by position or name."""
+        model = self._fit.models[position(which, self._fit.outputs, "output")]
+        return Result(replace(self._fit, models=(model,), support=model.support or self._fit.support, flat=True))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, atomically. The file holds no row of the data."""
+        file.write(path, file.MODEL, self._fit)
+
+
+class Result(Answers):
+    """A fitted model, as `basisfit.load` returns it."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._held = fit
+
+    @property
+    def _fit(self) -> Fit:
+        return self._held
+
+    @property
+    def input_names(self) -> list[str]:
+        return list(self._fit.encoding.kinds)
+
+    @property
+    def output_names(self) -> list[str]:
+        return list(self._fit.outputs)
+
+    def __repr__(self) -> str:
+        return f"<basisfit model of {', '.join(self.output_names)} on {', '.join(self.input_names)}>"
+
+
+def load(path: str | os.PathLike[str]) -> Result:
+    """Read a saved model. The file is checked, and no code in it is run."""
+    return Result(file.read(path, file.MODEL, Fit))

@@ -1,0 +1,56 @@
+"""Noise that is correlated along time: AR(1), and its Ornstein–Uhlenbeck form where steps are uneven."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from basisfit.arrays import Floats, Integers
+from basisfit.passes.statistics import Rows, Statistics
+from basisfit.spaces.space import Space
+
+_MOST = 0.9999
+
+
+@dataclass(frozen=True)
+class Serial:
+    """Rows that are `step` apart in `column` have this `correlation`."""
+
+    column: int
+    step: float
+    correlation: float
+
+    @property
+    def run_length(self) -> float:
+        """How many rows carry the information of one, about a function that is smooth over many steps."""
+        return (1 + self.correlation) / (1 - self.correlation)
+
+    def _chain(self, rows: Rows) -> tuple[Integers, Floats, Floats]:
+        """The rows in time order, each one's correlation with the one before, and its innovation's scale."""
+        order = np.argsort(rows.x[self.column], kind="stable")
+        lags = np.diff(rows.x[self.column, order], prepend=-np.inf) / self.step
+        # Rows at one instant count as a step apart, rather than as copies of each other.
+        carried = np.minimum(self.correlation ** np.where(lags > 0, np.minimum(lags, 1e9), 1), _MOST)
+        return order, carried, np.sqrt(1 - carried**2)
+
+    def whiten(self, values: Floats, rows: Rows) -> Floats:
+        """(r, rows) values as independent innovations of equal variance, in time order."""
+        order, carried, scale = self._chain(rows)
+        white = np.take(values * np.sqrt(rows.weights), order, axis=1)
+        white[:, 1:] -= carried[1:] * white[:, :-1]
+        return white / scale
+
+    def log_jacobian(self, rows: Rows) -> float:
+        """What whitening adds to a log likelihood."""
+        return -float(np.log(self._chain(rows)[2]).sum())
+
+    def statistics(self, space: Space, rows: Rows) -> Statistics:
+        design, y = self.whiten(space.design(rows.x), rows), self.whiten(rows.y[None], rows)[0]
+        return Statistics(len(rows), design @ design.T, design @ y, float(y @ y))
+
+    def scores(self, residuals: Rows) -> Floats:
+        order, carried, scale = self._chain(residuals)
+        white = self.whiten(residuals.y[None], residuals)[0] / scale
+        white[:-1] -= carried[1:] * white[1:]
+        scores = np.empty(len(white))
+        scores[order] = white
+        return scores * np.sqrt(residuals.weights)
