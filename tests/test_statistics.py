@@ -134,7 +134,7 @@ def test_the_sample_is_full_and_uniform_however_uneven_the_parts(sizes):
 
 def keyed_profile(X, y):
     table, roles = table_of(X, y)
-    return resampled(profile_table(table, roles, False, Threads()), table, roles, False, Threads())
+    return resampled(profile_table(table, roles, False, Threads()), table, roles, Threads())
 
 
 @pytest.mark.parametrize("design", ["uniform", "heavy tails", "lattice"])

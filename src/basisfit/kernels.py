@@ -1,9 +1,9 @@
 """Every compiled loop. Each is serial, releases the GIL and writes into arrays that its caller owns."""
 
 import math
+import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
@@ -15,8 +15,10 @@ Kernel = TypeVar("Kernel", bound=Callable[..., None])
 
 MOMENTS = 8  # powers 0 to 7: exact for products of cubic splines, and the three bits that `line_moments` reads
 
+_COMPILER_OFF = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"
 
 _interpreted_steps = 0.0
+_cache_works = True
 
 
 def interpret_small_jobs() -> None:
@@ -33,24 +35,27 @@ def _compiled(steps: Callable[[Floats], float]) -> Callable[[Kernel], Kernel]:
 
     def decorate(function: Kernel) -> Kernel:
         @cache
-        def native() -> Any:
+        def native(cached: bool) -> Any:
             import numba
 
-            kernel = numba.njit(nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})(function)
-            with suppress(RuntimeError):  # with no writable cache folder, each process compiles
-                kernel.enable_caching()
-            return kernel
+            return numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"}, cache=cached)
 
         @wraps(function)
         def run(*arguments: Any) -> None:
-            global _interpreted_steps
+            global _interpreted_steps, _cache_works
             if _interpreted_steps > 0:
                 _interpreted_steps -= steps(arguments[-1])
-            if _interpreted_steps <= 0:
-                native()(*arguments)
+            if _interpreted_steps > 0 or _COMPILER_OFF:
+                with np.errstate(all="ignore"):
+                    function(*arguments)
                 return
-            with np.errstate(all="ignore"):
-                function(*arguments)
+            if _cache_works:
+                try:
+                    native(True)(*arguments)
+                    return
+                except Exception:  # a cache that is read-only, full or damaged fails before the loop has begun
+                    _cache_works = False
+            native(False)(*arguments)
 
         return cast(Kernel, run)
 

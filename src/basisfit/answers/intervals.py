@@ -50,12 +50,12 @@ def multiplier(model: Model, x: Floats, level: float, kind: Kind, column: int = 
     return max(pointwise, widening * float(np.quantile(errors.max(axis=1), level)))
 
 
-def prediction_offsets(model: Model, x: Floats, errors: Floats, level: float, factor: float) -> tuple[Floats, Floats]:
+def prediction_offsets(model: Model, noise_std: Floats, errors: Floats, factor: float, level: float) -> tuple[Floats, Floats]:
     """From the prediction down and up to the ends of the interval for a new row of mean weight."""
     from scipy.special import ndtri
 
     noise, normal = model.noise, float(ndtri((1 + level) / 2))
-    own = model.scale * np.sqrt(np.maximum(noise(x) ** 2 - noise.group_level**2, 0))
+    own = np.sqrt(np.maximum(noise_std**2 - (model.scale * noise.group_level) ** 2, 0))
     rest = factor * np.hypot(errors, model.scale * noise.group_level)  # the part that is close to Gaussian
     if noise.quantiles is None:
         half = np.hypot(factor * own, rest)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from basisfit.answers import intervals
+from basisfit.answers import gaps, intervals
 from basisfit.answers.components import components
 from basisfit.arrays import Flags, Floats
 from basisfit.errors import BasisfitError
@@ -36,45 +36,60 @@ class Target:
         return cls(fit, column, int(order))
 
     def values(self, x: Floats) -> Floats:
+        return gaps.over_gaps(self._values, self.fit.support, x, gaps.mean)
+
+    def _values(self, x: Floats) -> Floats:
         if not self.order and x.shape[1] >= _MANY_ROWS:
             return np.array([model(x) for model in self.fit.tabulated])
         return np.array([model(x, self.column, self.order) for model in self.fit.models])
 
     def errors(self, x: Floats) -> Floats:
-        return np.array([self._errors(model, x) for model in self.fit.models])
+        own = gaps.over_gaps(self._errors, self.fit.support, x, gaps.root_mean_square)
+        return np.asarray(np.hypot(own, gaps.spread_over_gaps(self._values, self.fit.support, x)))
 
-    def _errors(self, model: Model, x: Floats) -> Floats:
-        return intervals.standard_error(model, model.support or self.fit.support, x, self.column, self.order)
+    def _errors(self, x: Floats) -> Floats:
+        fit = self.fit
+        return np.array(
+            [intervals.standard_error(m, m.support or fit.support, x, self.column, self.order) for m in fit.models]
+        )
 
     def interval(self, level: float, kind: intervals.Kind, band: Floats) -> Callable[[Floats], Floats]:
         """The function from x to ends of shape (outputs, 2, rows). A simultaneous one holds over the rows `band`."""
-        models = self.fit.models
+        models, band = self.fit.models, band[:, ~np.isnan(band).any(axis=0)]
         factors = [intervals.multiplier(model, band, level, kind, self.column, self.order) for model in models]
 
-        def ends(model: Model, factor: float, x: Floats) -> Floats:
-            errors = self._errors(model, x)
-            offsets = (
-                intervals.prediction_offsets(model, x, errors, level, factor)
-                if kind == "prediction"
-                else (-factor * errors, factor * errors)
-            )
-            return np.asarray(model(x, self.column, self.order) + np.array(offsets))
+        def ends(x: Floats) -> Floats:
+            errors = self.errors(x)
+            if kind == "prediction":
+                each = zip(models, noise_std(self.fit, x), errors, factors, strict=True)
+                offsets = [intervals.prediction_offsets(*arguments, level) for arguments in each]
+            else:
+                offsets = [(-factor * own, factor * own) for factor, own in zip(factors, errors, strict=True)]
+            return np.asarray(self.values(x)[:, None] + np.array(offsets))
 
-        return lambda x: np.array([ends(model, factor, x) for model, factor in zip(models, factors, strict=True)])
+        return ends
 
 
 def supported(fit: Fit, x: Floats) -> Flags:
     """For every output."""
-    supports = {model.support or fit.support for model in fit.models}
-    return np.asarray(sum(support.distance(x) for support in supports) == 0)
+    supports, whole = {model.support or fit.support for model in fit.models}, ~np.isnan(x).any(axis=0)
+    x = x if whole.all() else np.nan_to_num(x)
+    return np.asarray(whole & (sum(support.distance(x) for support in supports) == 0))
 
 
 def noise_std(fit: Fit, x: Floats) -> Floats:
-    return np.array([model.scale * model.noise(x) for model in fit.models])
+    def levels(x: Floats) -> Floats:
+        return np.array([model.scale * model.noise(x) for model in fit.models])
+
+    return gaps.over_gaps(levels, fit.support, x, gaps.root_mean_square)
 
 
 def trend_and_cycles(fit: Fit, x: Floats) -> dict[str, Floats]:
     """An output that lacks a cycle of the others has zeros for it."""
-    split = [components(model, fit.encoding, x) for model in fit.models]
-    names = dict.fromkeys(name for parts in split for name in parts)
-    return {name: np.array([parts.get(name, 0 * x[0]) for parts in split]) for name in names}
+    names = list(dict.fromkeys(name for model in fit.models for name in components(model, fit.encoding, x[:, :0])))
+
+    def parts(x: Floats) -> Floats:
+        split = [components(model, fit.encoding, x) for model in fit.models]
+        return np.array([[own.get(name, 0 * x[0]) for own in split] for name in names])
+
+    return dict(zip(names, gaps.over_gaps(parts, fit.support, x, gaps.mean), strict=True))

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.errors import BasisfitError
+from basisfit.errors import BasisfitError, numerical_failures
 from basisfit.limits import MAX_INPUTS, MAX_OUTPUTS, MAX_TERMS
 from basisfit.model.assembly import assemble, mean_blocks
 from basisfit.model.fit import Fit, Method
@@ -18,7 +18,7 @@ from basisfit.model.support import Support, describe_support
 from basisfit.passes.jobs import Job, finish, run_together
 from basisfit.passes.levels import Factor
 from basisfit.passes.preparation import Preparation, Prepared
-from basisfit.passes.profile import profile_table
+from basisfit.passes.profile import profile_table, without_missing_codes
 from basisfit.passes.reader import Reader, Variables
 from basisfit.passes.resample import resampled
 from basisfit.passes.runner import Runner, Threads, one_blas_thread
@@ -38,6 +38,11 @@ class Settings:
     robust: bool = False
     drop_missing: bool = False  # leave out rows with no response, rather than refuse them
 
+    @property
+    def screens(self) -> bool:
+        """Whether copies, codes and outliers are looked for. The talk's literal estimator takes rows as they are."""
+        return self.robust or not (isinstance(self.method, Projection) and self.method.literal)
+
 
 def fit_models(
     table: Table, roles: Roles, settings: Settings, runner: Runner | None = None
@@ -46,13 +51,11 @@ def fit_models(
     _check(table, roles, settings.method)
     runner, method = runner or Threads(), settings.method
     projecting = isinstance(method, Projection)
-    literal = isinstance(method, Projection) and method.literal
-    with one_blas_thread():
+    with one_blas_thread(), numerical_failures():
         preparation = _prepare(table, roles, settings, runner)
         factors = preparation.factors(every_category=projecting)
         centred = not isinstance(method, Projection) or method.trend is not None
-        screen = not literal or settings.robust
-        outputs = [preparation.prepare(name, place, screen, centred) for place, name in enumerate(roles.outputs)]
+        outputs = [preparation.prepare(name, place, settings.screens, centred) for place, name in enumerate(roles.outputs)]
         jobs = [_fit_output(output, factors, settings) for output in outputs]
         models, searches = zip(*run_together(jobs, table.parts(roles.names), preparation.layout, runner), strict=True)
         support = _support(preparation.x, preparation.encoding, preparation.variables, models)
@@ -73,12 +76,14 @@ def _prepare(table: Table, roles: Roles, settings: Settings, runner: Runner) -> 
     An average of curves over a compact range barely depends on the sample, and saves that pass.
     """
     profile, kinds = profile_table(table, roles, settings.drop_missing, runner), dict(table.kinds)
+    if settings.screens:
+        profile = without_missing_codes(profile, table, roles, runner)
     if isinstance(settings.method, Structure) and sum(profile.ranges[name].varies for name in roles.inputs) < 2:
         preparation = Preparation(profile, roles, kinds)
         marginals = (preparation.variables.marginals[column] for column in preparation.variables.smooth)
         if profile.rows <= SAMPLE_ROWS or not any(marginal.compressed for marginal in marginals):
             return preparation
-    return Preparation(resampled(profile, table, roles, settings.drop_missing, runner), roles, kinds)
+    return Preparation(resampled(profile, table, roles, runner), roles, kinds)
 
 
 def _support(x: Floats, encoding: Encoding, variables: Variables, models: Sequence[Model]) -> Support:

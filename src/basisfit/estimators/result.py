@@ -45,14 +45,14 @@ class Answers:
         return inputs_of(X, fit.encoding.kinds, fit.named, fit.spelling)
 
     def _encoded(self, X: Any) -> Floats:
-        return self._fit.encoding.encode(Batch(self._table(X).columns))
+        return self._fit.encoding.encode(Batch(self._table(X).columns), keep_missing=True)
 
     def _by_rows(self, X: Any, answer: Callable[[Floats], np.ndarray]) -> np.ndarray:
         """An answer whose last axis runs over the rows, worked out a batch at a time."""
         table, encoding = self._table(X), self._fit.encoding
 
         def answers(part: Part) -> list[np.ndarray]:
-            return [answer(encoding.encode(batch)) for batch in part()]
+            return [answer(encoding.encode(batch, keep_missing=True)) for batch in part()]
 
         pieces = [piece for some in threaded_map(answers, table.parts(list(table.columns))) for piece in some]
         return np.concatenate(pieces or [answer(np.empty((len(encoding.sources), 0)))], axis=-1)
@@ -144,7 +144,7 @@ class Answers:
         return np.array([column.numbers(columns[column.name])[0] for column in inputs])
 
     def is_supported(self, X: Any) -> Flags:
-        """False outside the data, in a gap, in an empty corner between inputs, or for an unseen label."""
+        """False outside the data, in a gap, in an empty corner between inputs, or for an unseen label or gap."""
         return self._by_rows(X, partial(supported, self._fit))
 
     def noise_std(self, X: Any) -> Floats:

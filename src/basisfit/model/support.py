@@ -1,6 +1,7 @@
 """Where the training data lie, described without keeping any row."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -12,6 +13,7 @@ from basisfit.tables.encoding import UNSEEN, Encoding
 
 _CELLS = 32
 _PAIRED = 16  # the most inputs whose pairs are examined
+_STAND_INS = 32  # values over which an input is averaged where a row lacks it
 _RANKS = np.linspace(0, 1, 129)
 
 
@@ -78,6 +80,19 @@ class Support:
         paired = {column for pair in self.pairs for column in (pair.first, pair.second)}
         if self.correlations.shape != (len(self.spreads),) * 2 or not paired <= numbers:
             raise ValueError("the support does not match its columns")
+
+    @cached_property
+    def stand_ins(self) -> Floats:
+        """(columns, count) values that follow each number's distribution. Labels get the overall effect."""
+        generator = np.random.default_rng(0)
+        return np.array(
+            [
+                np.full(_STAND_INS, UNSEEN)
+                if spread.quantiles is None
+                else spread.at((generator.permutation(_STAND_INS) + 0.5) / _STAND_INS)
+                for spread in self.spreads
+            ]
+        )
 
     def distance(self, x: Floats) -> Floats:
         """Zero where the data support a query; otherwise about how far it is from them, in widths of the data."""

@@ -1,62 +1,75 @@
-"""Rows that are copies of others, as after a join, and the ties that only look like them."""
+"""Rows that are copies of others, as after a join, and the ties that only look like them.
+
+A copy keeps its weight in the mean, but is no further evidence. So the rows are worth Kish's effective number,
+(Σm)² / Σm², where m runs over the number of copies of each.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from basisfit.arrays import Floats, Integers
+from basisfit.arrays import Flags, Floats, Integers
 from basisfit.passes.statistics import Rows
 
-_ENOUGH = 12  # distinct rows, for a pattern among them to be more than luck
+_PATTERN = 12  # distinct rows, for a pattern among them to be more than luck
+_POINT_MASS = 3  # times the copies that many rows have: a row that repeats still more is a common real outcome
+_SHARED_VALUES = 0.05  # of the rows, at most, whose finely measured value recurs in a different row
+_AGREEMENT = 0.8  # of the repeated inputs that could have had different responses, and do not
 
 
-def without_copies(rows: Rows, count: int, together: bool) -> tuple[Integers, float]:
-    """The rows of a sample to keep, and how many of all `count` rows carry the information of one.
+@dataclass(frozen=True)
+class Copies:
+    rows: Rows  # each set of copies as one row with their joint weight, rescaled to the same mean weight
+    sources: Integers  # where those were in the sample
+    per_row: float = 1.0  # how many rows of the whole table carry the evidence of one
 
-    Equal rows are copies if y is too finely measured to repeat by chance, if a repeated x nearly always repeats
-    its y beyond chance, or if all rows repeat a common number of times. Otherwise they are ties, and each counts.
-    `together` says that the sample holds all of a row's copies or none.
-    """
-    everything = np.arange(len(rows))
-    keys = np.zeros(len(rows), np.uint64)
+
+def merge_copies(rows: Rows, count: int, together: bool) -> Copies:
+    """`rows` are a sample of `count`. `together` says that it holds all of a row's copies or none."""
+    unmerged = Copies(rows, np.arange(len(rows)))
+    inputs = np.zeros(len(rows), np.uint64)
     for column in rows.x:
-        keys = _mix(keys, column)
-    if len(rows) < 4 or np.all(np.diff(np.sort(keys))):
-        return everything, 1.0
-    _, places, repeats = np.unique(keys, return_inverse=True, return_counts=True)
-    pairs = _mix(keys, rows.y)
-    _, first, copies = np.unique(pairs, return_index=True, return_counts=True)
-    copied = copies > 1
-    if not _finely_measured(rows.y[first], copies):
-        copied &= copies == repeats[places[first]]
-        copied &= _beyond_chance(int(copied.sum()), repeats, rows.y)
-    if count > len(rows):
-        if copied.sum() < _ENOUGH:
-            return everything, 1.0
-        sizes = np.minimum(copies[copied], 3 * np.quantile(copies[copied], 0.9))  # a few huge groups must not decide
-        seen = 1.0 if together else (len(rows) - 1) / (count - 1)  # the chance that a sampled row's copy is sampled
-        return everything, 1 + float(sizes @ (sizes - 1)) / (len(rows) * seen)
-    common = int(np.gcd.reduce(copies)) if len(copies) >= _ENOUGH else 1
-    kept = np.where(copied, 1, copies // common)
-    within = everything - np.repeat(np.cumsum(copies) - copies, copies)
-    return np.sort(np.lexsort((-rows.weights, pairs))[within < np.repeat(kept, copies)]), 1.0
+        inputs = _hashed(inputs, column)
+    if len(rows) < 4 or np.all(np.diff(np.sort(inputs))):
+        return unmerged
+    _, first, group, sizes = np.unique(_hashed(inputs, rows.y), True, True, True)
+    _, place, repeats = np.unique(inputs, return_inverse=True, return_counts=True)
+    copied = _unlike_chance(rows[first], sizes, repeats[place[first]])
+    copied &= sizes <= _POINT_MASS * np.sort(sizes)[-min(_PATTERN, len(sizes) // 2 + 1)]
+    multiples = np.where(copied, sizes, np.gcd.reduce(sizes) if len(sizes) >= _PATTERN else 1)
+    if multiples.max() == 1 or (count > len(rows) and np.count_nonzero(multiples > 1) < _PATTERN):
+        return unmerged
+    order = np.argsort(group, kind="stable")
+    starts = np.flatnonzero((np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[group[order]]) % multiples[group[order]] == 0)
+    weights = np.add.reduceat(rows.weights[order], starts) * (len(starts) / len(rows))
+    seen = 1.0 if together else (len(rows) - 1) / (count - 1)  # the chance that a sampled row's copy is sampled
+    merged = rows[order[starts]]
+    return Copies(Rows(merged.x, merged.y, weights), order[starts], 1 + float(sizes @ (multiples - 1)) / len(rows) / seen)
 
 
-def _mix(keys: np.ndarray, values: Floats) -> np.ndarray:
+def _hashed(keys: np.ndarray, values: Floats) -> np.ndarray:
     mixed = (keys ^ (values + 0.0).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
     return np.asarray(mixed ^ (mixed >> np.uint64(29)))
 
 
-def _finely_measured(y: Floats, copies: Integers) -> bool:
-    """Of the distinct rows: few share their y with another, and the values fill no lattice."""
-    values, places, sharing = np.unique(y, return_inverse=True, return_counts=True)
-    steps = np.diff(values)
-    return len(steps) > 3 and bool(
-        np.median(steps) > 3 * steps.min() and copies @ (sharing[places] > 1) < 0.05 * copies.sum()
-    )
+def _unlike_chance(distinct: Rows, sizes: Integers, repeats: Integers) -> Flags:
+    """Which distinct rows cannot have recurred by chance. Each occurs `sizes` times, and its inputs `repeats` times."""
+    if _finely_measured(distinct.y, sizes):
+        return sizes > 1
+    agreeing = (sizes > 1) & (sizes == repeats)
+    cells = np.prod([float(len(np.unique(column))) for column in distinct.x])
+    # Inputs that fill a grid recur by design, and their responses may then agree for want of noise.
+    scattered = cells > 4 * len(distinct) or any(_finely_measured(column, sizes) for column in distinct.x)
+    shares = np.bincount(np.unique(distinct.y, return_inverse=True)[1], sizes) / sizes.sum()
+    tied = (sizes / repeats) * (repeats > 1)  # adds up to one for each repeated input
+    chance = sum(tied[repeats == size].sum() * np.sum(shares**size) for size in np.unique(repeats))
+    telling = len(distinct) >= _PATTERN and agreeing.sum() - chance >= _AGREEMENT * (tied.sum() - chance)
+    return agreeing & (scattered and telling)
 
 
-def _beyond_chance(agreeing: int, repeats: Integers, y: Floats) -> bool:
-    """Whether nearly every repeated x at which y could have differed has one y. A y of two values proves nothing."""
-    shares = np.unique(y, return_counts=True)[1] / len(y)
-    sizes, groups = np.unique(repeats[repeats > 1], return_counts=True)
-    chance = sum(many * np.sum(shares**size) for size, many in zip(sizes, groups, strict=True))
-    return len(shares) > 2 and len(repeats) >= _ENOUGH and bool(agreeing - chance >= 0.8 * (groups.sum() - chance))
+def _finely_measured(values: Floats, sizes: Integers) -> bool:
+    """Of the distinct rows: few share their value with another, and the values fill no lattice."""
+    distinct, places, sharing = np.unique(values, return_inverse=True, return_counts=True)
+    steps = np.diff(distinct)
+    irregular = len(steps) > 3 and np.median(steps) > 3 * steps.min()
+    return bool(irregular and sizes @ (sharing[places] > 1) < _SHARED_VALUES * sizes.sum())

@@ -10,7 +10,7 @@ import numpy as np
 from basisfit.arrays import Flags, Floats
 from basisfit.passes.runner import Runner, one_blas_thread
 from basisfit.passes.statistics import Rows
-from basisfit.tables.encoding import Encoding, Input, as_numbers
+from basisfit.tables.encoding import Encoding, Input, as_numbers, without_codes
 from basisfit.tables.table import Batch, Part
 
 Step = Callable[[Rows], Rows]
@@ -42,11 +42,12 @@ class Response:
     name: str
     centre: float = 0.0
     scale: float = 1.0
+    missing_codes: tuple[float, ...] = ()
     steps: tuple[Step, ...] = ()
 
     def usable(self, batch: Batch, x: Floats, weights: Floats) -> tuple[Rows, Flags]:
         """The rows that have this output and a positive weight, and which those are."""
-        y = as_numbers(batch.columns[self.name], self.name) - self.centre
+        y = without_codes(as_numbers(batch.columns[self.name], self.name), self.missing_codes) - self.centre
         y *= 1 / self.scale
         rows, used = Rows(x, y, weights), (weights > 0) & (y == y)
         return (rows if used.all() else rows[used]), used

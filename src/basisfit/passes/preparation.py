@@ -7,7 +7,7 @@ import numpy as np
 
 from basisfit.arrays import Floats, Integers
 from basisfit.errors import BasisfitError
-from basisfit.passes.copies import without_copies
+from basisfit.passes.copies import merge_copies
 from basisfit.passes.jobs import Layout, Response
 from basisfit.passes.levels import Factor
 from basisfit.passes.profile import Profile
@@ -22,6 +22,7 @@ from basisfit.tables.table import Kind
 
 INTERACTING_LEVELS = 40  # a category with more levels has a main effect only
 _NAMED_ROWS = 5
+_NOTED_COPIES = 1.05  # fewer copies for each row change no error visibly
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class Preparation:
         self.layout = Layout(self.encoding, group, roles.weight, profile.weight / profile.rows)
         self.x, self.weights = self.layout.read(self.batch)
         self.variables, self.notes = _variables(self.x, self.encoding, profile.rows == len(self.batch))
+        for name, codes in profile.codes.items():
+            written = " and ".join(f"{code:.10g}" for code in codes)
+            self.notes.append(f"{written} in {name} is far from all other values, and was taken to mean missing")
 
     def factors(self, every_category: bool) -> tuple[Factor, ...]:
         """The categories that get one effect per level outside the dense space, and the group."""
@@ -59,19 +63,24 @@ class Preparation:
         )
 
     def prepare(self, name: str, place: int, screen: bool, centred: bool) -> Prepared:
-        """The reader of output number `place`. With `screen`, copies and gross outliers are set aside."""
+        """The reader of output number `place`. With `screen`, copies are merged and gross outliers set aside."""
         count = self.profile.rows - self.profile.ranges[name].missing
+        codes = self.profile.codes.get(name, ())
         rows, used = Response(name).usable(self.batch, self.x, self.weights)
         if not len(rows):
             raise BasisfitError(f"column {name!r} has too few values to fit: choose another response")
         complete, copies, notes = count == len(rows), 1.0, []
         sources = np.flatnonzero(used)
         if screen:
-            kept, copies = without_copies(rows, count, together=self.profile.keys is not None)
-            if len(kept) < len(rows) or copies > 1.2:
-                copied = count - round(count * len(kept) / len(rows) / copies)
-                notes.append(f"about {copied:,} rows are copies of others, and count once")
-                rows, sources = rows[kept], sources[kept]
+            merged = merge_copies(rows, count, together=complete or self.profile.keys is not None)
+            if merged.per_row > _NOTED_COPIES:
+                notes.append(
+                    f"many rows are copies of others: all keep their weight, but they count as {count / merged.per_row:,.0f} "
+                    "independent ones"
+                )
+            # Merging has already made one row of each set of copies in a complete sample.
+            copies = merged.per_row * (len(merged.rows) / len(rows) if complete else 1)
+            rows, sources = merged.rows, sources[merged.sources]
         order = _canonical_order(rows)
         rows, sources = rows[order], sources[order]
         outliers, places = self._outliers(name, place, rows, sources, complete) if screen else (np.empty(0), [])
@@ -84,7 +93,7 @@ class Preparation:
             rows,
             len(rows) if complete else count,
             self.variables if len(sources) == len(used) else self._variables_on(sources),
-            Response(name, centre, scale),
+            Response(name, centre, scale, codes),
             complete,
             copies=copies,
             keys=self.profile.keys,

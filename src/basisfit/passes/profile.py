@@ -1,7 +1,7 @@
 """The first pass: checks every row, and gathers ranges, labels and a bounded, seeded sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,7 @@ from basisfit.arrays import Flags, Floats
 from basisfit.errors import BasisfitError
 from basisfit.limits import MAX_LEVELS
 from basisfit.passes.keys import Keys
+from basisfit.passes.missing_codes import Codes, blanked, is_isolated, suspected_codes
 from basisfit.passes.runner import Runner
 from basisfit.passes.sample import Picked, Sample, Sampler, quotas
 from basisfit.tables.columns import take
@@ -48,6 +49,7 @@ class Profile:
     sample: Sample
     extremes: list[Picked]  # the lowest and the highest rows of each output, for finding outliers
     keys: Keys | None = None  # if they, and not chance, drew the sample
+    codes: Codes = field(default_factory=dict)  # numbers that were read as missing, by column
 
     def encoding(self, names: Sequence[str], kinds: dict[str, Kind], sample: Batch) -> Encoding:
         inputs = []
@@ -61,21 +63,37 @@ class Profile:
             if found.missing:
                 values = as_numbers(sample.columns[name], name)
                 fill = float(np.nanmedian(values)) if not np.isnan(values).all() else low
-            inputs.append(Input(name, kinds[name], (), low, high, found.missing > 0, fill))
+            inputs.append(Input(name, kinds[name], (), low, high, found.missing > 0, fill, self.codes.get(name, ())))
         return Encoding(tuple(inputs))
 
 
-def profile_table(table: Table, roles: Roles, drop_missing: bool, runner: Runner) -> Profile:
+def profile_table(table: Table, roles: Roles, drop_missing: bool, runner: Runner, codes: Codes | None = None) -> Profile:
     """With `drop_missing`, rows that lack an output are left out of its fit instead of being an error."""
     parts, profile = table.parts(roles.names), None
     for quota in quotas(len(parts)) if parts else ():
-        profile = runner(parts, partial(_profile_part, roles, drop_missing, quota), _merge)
+        profile = runner(parts, partial(_profile_part, roles, drop_missing, codes or {}, quota), _merge)
         if profile is None or profile.sample.full:
             break
     if profile is None or not profile.rows:
         cause = "no row has a response" + " and a positive weight" * bool(roles.weight)
         cause = cause if drop_missing else "all weights are zero"
         raise BasisfitError(f"there is nothing to fit: {cause if profile else 'the table has 0 rows'}")
+    return replace(profile, codes=codes or {})
+
+
+def without_missing_codes(profile: Profile, table: Table, roles: Roles, runner: Runner) -> Profile:
+    """The profile again, where isolated codes such as -999 are gaps. The sample suspects them, and all rows decide."""
+    sample, kinds = profile.sample.picked().columns, table.kinds
+    numbers = [name for name in (*roles.inputs, *roles.outputs) if kinds[name] == "number"]
+    suspects = {n: suspected_codes(sample[n], profile.ranges[n].low, profile.ranges[n].high) for n in numbers}
+    while codes := {name: own for name, own in suspects.items() if own}:
+        found = profile_table(table, roles, True, runner, codes)
+        suspects = {
+            name: tuple(code for code in own if is_isolated(code, found.ranges[name].low, found.ranges[name].high))
+            for name, own in codes.items()
+        }
+        if suspects == codes:
+            return found
     return profile
 
 
@@ -93,11 +111,11 @@ def used_rows(batch: Batch, roles: Roles, drop_missing: bool) -> Flags:
     return used
 
 
-def _profile_part(roles: Roles, drop_missing: bool, quota: int, part: Part, index: int) -> Profile | None:
+def _profile_part(roles: Roles, drop_missing: bool, codes: Codes, quota: int, part: Part, index: int) -> Profile | None:
     sampler, total = Sampler(index, quota), None
     for batch in part():
         if len(batch):
-            total = _merge(total, _profile_batch(batch, roles, drop_missing, sampler))
+            total = _merge(total, _profile_batch(blanked(batch, codes), roles, drop_missing, sampler))
     return total and replace(total, sample=total.sample.joined())
 
 

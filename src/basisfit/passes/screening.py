@@ -11,16 +11,16 @@ from basisfit.tables.encoding import Encoding
 _NEIGHBOURS = 8
 _SUSPECTS = 16
 _GROSS = 7.0  # times the spread of the neighbours' y, and of neighbouring rows in general
-_CODED = 30.0  # times the range of all other y
+_REMOTE = 30.0  # times the range of all other y
 
 
 def gross_outliers(rows: Rows, encoding: Encoding) -> Integers:
     """A spike that several rows support is not flagged, nor is a remote row at the end of a steep trend."""
-    coded = _coded(rows, encoding)
-    if not len(coded):
-        return _isolated(rows, encoding)
-    rest = np.setdiff1d(np.arange(len(rows)), coded)
-    return np.union1d(coded, rest[_isolated(rows[rest], encoding)])
+    order = np.random.default_rng(0).permutation(len(rows))  # so that rows tied in x are neighbours whatever their y
+    rows = rows[order]
+    stuck = _stuck(rows, encoding)
+    rest = np.delete(np.arange(len(rows)), stuck)
+    return order[np.union1d(stuck, rest[_isolated(rows[rest] if len(stuck) else rows, encoding)])]
 
 
 def _offsets(rows: Rows, encoding: Encoding, origins: Integers) -> Iterator[tuple[int, Floats, Floats]]:
@@ -36,12 +36,12 @@ def _offsets(rows: Rows, encoding: Encoding, origins: Integers) -> Iterator[tupl
         yield row, offsets, distances
 
 
-def _coded(rows: Rows, encoding: Encoding) -> Integers:
-    """The rows that hold one value such as −999, far beyond all others and scattered among them."""
+def _stuck(rows: Rows, encoding: Encoding) -> Integers:
+    """The rows that hold one value, as from a stuck sensor, far beyond all others and scattered among them."""
     for value in (rows.y.min(), rows.y.max()) if len(rows) >= 6 else ():
         held = rows.y == value
         found, rest = np.flatnonzero(held), rows.y[~held]
-        if len(found) > max(1, len(rows) // 10) or not 0 < _CODED * np.ptp(rest) < np.abs(rest - value).min():
+        if len(found) > max(1, len(rows) // 10) or not 0 < _REMOTE * np.ptp(rest) < np.abs(rest - value).min():
             continue
         x = rows.x[:, ~held]
         inside = (x.min(axis=1, keepdims=True) <= rows.x[:, held]) & (rows.x[:, held] <= x.max(axis=1, keepdims=True))
@@ -59,8 +59,8 @@ def _isolated(rows: Rows, encoding: Encoding) -> Integers:
         return np.empty(0, int)
     by_y = np.argsort(rows.y)
     suspects = np.union1d(by_y[:_SUSPECTS], by_y[-_SUSPECTS:])
-    # With several inputs a prime stride scrambles the rows, so the steps show the whole spread of y.
-    order = np.argsort(rows.x[0]) if len(rows.x) == 1 else by_y[np.arange(count) * 7919 % count]
+    # With several inputs the rows stay shuffled, so the steps show the whole spread of y.
+    order = np.argsort(rows.x[0], kind="stable") if len(rows.x) == 1 else np.arange(count)
     steps = np.abs(np.diff(rows.y[order]))
     typical = np.partition(steps, int(0.9 * len(steps)))[int(0.9 * len(steps))]
     if rows.y[by_y[-1]] - rows.y[by_y[0]] <= _GROSS * typical or steps.max() <= _GROSS * typical / 2:

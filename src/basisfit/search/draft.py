@@ -58,7 +58,7 @@ def draft_of(reader: Reader, structure: Structure) -> Draft:
 
 def _is_curve(reader: Reader, structure: Structure) -> bool:
     variables = reader.variables
-    plain = not structure.cycles and not any(basis.nested for basis in structure.bases.values())
+    plain = not structure.cycles and not structure.bases
     return plain and len(variables.used) == len(variables.smooth) == 1 and (structure.max_terms or 10) >= 10
 
 

@@ -106,7 +106,10 @@ def _given_strand(basis: Basis, column: int, reader: Reader, count: int) -> Stra
     """The user's basis, scaled to a mean square near 1 over the data."""
     variables = reader.variables
     axis = placed_axis(basis, column, variables, 2 * count + 1 if basis.periodic else count + 1)
-    mixing = np.eye(axis.size)[1:] if spans_constant(axis) else np.eye(axis.size)
+    if basis.nested:
+        mixing = np.eye(axis.size)[1:] if spans_constant(axis) else np.eye(axis.size)
+    else:  # local functions, such as B-splines, grow rougher as cosines along their row
+        mixing = np.cos(np.pi / axis.size * np.outer(np.arange(1, axis.size), np.arange(axis.size) + 0.5))
     values = axis.combined(mixing[:4])(reader.sample.thinned(500).x)
     scaled = axis.combined(mixing / max(float(np.sqrt(np.mean(values**2))), 1e-12))
     return Strand(scaled, variables.sources[column], 2 if basis.periodic else 1)
@@ -133,14 +136,13 @@ def map_marginals(x: Floats, columns: tuple[int, ...]) -> list[Marginal]:
 
 def _free_columns(reader: Reader, structure: Structure) -> list[int]:
     """The smooth inputs about which nothing is settled."""
-    given = [column for column, basis in structure.bases.items() if basis.nested]
-    return [column for column in reader.variables.smooth if column not in (*given, *structure.coordinates)]
+    return [column for column in reader.variables.smooth if column not in (*structure.bases, *structure.coordinates)]
 
 
 def _settled_strands(reader: Reader, structure: Structure, style: Style) -> Iterator[Strand]:
     variables, x, count = reader.variables, reader.sample.x, _resolution(reader)
     for column, basis in structure.bases.items():
-        if basis.nested and column in variables.smooth:
+        if column in variables.smooth:
             yield _given_strand(basis, column, reader, min(count, 60))
     for marginal in map_marginals(x, structure.coordinates) if structure.coordinates else ():
         yield from _smooth_strands(marginal, structure.coordinates[0], style, count)
