@@ -31,6 +31,14 @@ def test_rare_large_amounts_keep_their_mean(rng, n):
     assert np.mean((prediction - truth) ** 2) < 10 * y.var() / n  # the error of ten free parameters
 
 
+def test_the_noise_is_found_on_many_weighted_rows_at_few_values(rng):
+    x, weights = rng.binomial(12, 0.25, 100_000) * 1.0, rng.lognormal(0, 1, 100_000)
+    noise = 0.004 * np.exp(np.tanh(x - 3))
+    y = 3 * np.exp(-((x - 3) ** 2)) + noise * rng.normal(size=len(x)) / np.sqrt(weights / weights.mean())
+    found = bf.BasisRegressor().fit(x[:, None], y, weights).noise_std(x[:, None])
+    assert np.median(found / noise) == pytest.approx(1, abs=0.06)
+
+
 def test_the_noise_of_counts_is_the_root_of_their_mean(rng):
     X = rng.uniform(size=(6000, 1))
     model, places = bf.BasisRegressor().fit(X, rng.poisson(np.exp(4 * X[:, 0] - 2))), np.array([[0.4], [0.6], [0.9]])

@@ -215,7 +215,33 @@ def test_uneven_copies_at_tied_inputs(regressor, rng):
     X = rng.integers(41, size=(200, 1)) / 40
     y = curve(X[:, 0]) + 0.3 * rng.normal(size=200)
     order = np.repeat(np.arange(200), rng.integers(1, 8, size=200))
-    np.testing.assert_allclose(regressor().fit(X[order], y[order]).predict(GRID), regressor().fit(X, y).predict(GRID))
+    single, copied = regressor().fit(X, y), regressor().fit(X[order], y[order])
+    assert copied.predict(X[order]).mean() == pytest.approx(y[order].mean(), abs=2e-3)
+    widths = [model.predict(GRID, return_std=True)[1].mean() for model in (single, copied)]
+    assert widths[1] / widths[0] == pytest.approx(1.25**0.5, abs=0.15)  # Kish's factor for one to seven copies
+    assert "copies" in notes(copied)
+
+
+@pytest.mark.parametrize("n", [800, 19_500, 20_500])
+def test_a_common_outcome_keeps_its_weight(regressor, rng, n):
+    visits = rng.gamma(2, size=n) * (rng.uniform(size=n) < 0.4)
+    spend = np.where((visits == 0) & (rng.uniform(size=n) < 0.8), 0, 10 + visits + rng.normal(size=n))
+    model = regressor().fit(visits[:, None], spend)
+    assert model.predict([[0.0]])[0] == pytest.approx(spend[visits == 0].mean(), abs=0.15)
+    assert "copies" not in notes(model)
+
+
+def test_replicates_that_agree_all_count(regressor, rng):
+    X = rng.integers(5, size=(3000, 3))
+    y = np.floor(X.sum(axis=1) / 3) + (rng.uniform(size=3000) < 0.004)
+    assert "copies" not in notes(regressor().fit(X, y))
+
+
+def test_a_rounded_response_is_seen_to_be_copied_by_its_inputs(regressor, rng):
+    X, y = sample(rng, 300, 0.3)
+    assert "copies" in notes(
+        regressor().fit(*(np.repeat(a, rng.integers(1, 2) + np.arange(300) % 3, 0) for a in (X, y.round())))
+    )
 
 
 @pytest.mark.parametrize("amounts", [False, True])
@@ -228,13 +254,58 @@ def test_a_response_that_is_mostly_zero_has_no_copies(regressor, rng, amounts):
 
 
 @pytest.mark.parametrize(("n", "bad", "inputs"), [(12, 1, 1), (2000, 60, 1), (500, 15, 3), (40_000, 100, 1)])
-def test_a_code_for_no_reading_raises_no_spikes(regressor, rng, n, bad, inputs):
+def test_a_code_in_y_is_a_gap(regressor, rng, n, bad, inputs):
     X, y = sample(rng, n)
     X, coded = np.column_stack([X, rng.uniform(size=(n, inputs - 1))]), np.arange(n) < bad
     clean = regressor().fit(X[~coded], y[~coded]).predict(X)
     model = regressor().fit(X, np.where(coded, -999, y))
+    np.testing.assert_allclose(model.predict(X), clean, atol=0.01)
+    assert "-999 in y" in notes(model)
+    assert bf.Statistics(model).add(X[bad:], np.where(np.arange(n - bad) < 2, -999, y[bad:])).rows == n - bad - 2
+
+
+@pytest.mark.parametrize(("n", "bad", "inputs"), [(2000, 60, 1), (500, 15, 3), (40_000, 100, 1)])
+def test_a_stuck_reading_raises_no_spikes(regressor, rng, n, bad, inputs):
+    X, y = sample(rng, n)
+    X, stuck = np.column_stack([X, rng.uniform(size=(n, inputs - 1))]), np.arange(n) < bad
+    clean = regressor().fit(X[~stuck], y[~stuck]).predict(X)
+    model = regressor().fit(X, np.where(stuck, -1234, y))
     assert np.ptp(model.predict(X) - clean) < 0.1
-    assert "far from" in notes(model)
+    assert "far from that of all nearby rows" in notes(model)
+
+
+@pytest.mark.parametrize("codes", [[-999], [9999, -99.9], [9.96921e36]])
+@pytest.mark.parametrize("n", [500, 30_000])
+def test_codes_in_an_input_are_gaps(regressor, rng, tmp_path, codes, n):
+    (X, y), coded = sample(rng, n), np.arange(n) % 20 == 0
+    written = np.where(coded[:, None], rng.choice(codes, (n, 1)), X)
+    regressor().fit(written, y + 3 * coded).save(tmp_path / "m.json")
+    model, gapped = bf.load(tmp_path / "m.json"), np.where(coded[:, None], np.nan, X)
+    np.testing.assert_allclose(
+        model.predict(written), regressor().fit(gapped, y + 3 * coded).predict(gapped), atol=1e-7
+    )
+    assert "taken to mean missing" in notes(model)
+
+
+@pytest.mark.parametrize("values", [np.arange(1000), [0, 999] * 50, [*range(500), 999], np.arange(-99, 0)])
+def test_nines_among_their_like_are_values(regressor, rng, values):
+    x = np.array(values, float)
+    model = regressor().fit(x[:, None], x)
+    assert "missing" not in notes(model)
+    np.testing.assert_allclose(model.predict(x[:, None]), x, atol=1e-3)
+
+
+@pytest.mark.parametrize("levels", [4, 7, 25])
+def test_replicates_on_a_steep_curve_are_not_outliers(regressor, rng, levels):
+    x = np.tile(np.linspace(0, 1, levels), 400)
+    assert "far from" not in notes(regressor().fit(x[:, None], 5 * curve(x) + 0.1 * rng.normal(size=len(x))))
+
+
+@pytest.mark.parametrize("n", [7918, 7919, 15_838])
+def test_an_outlier_is_found_at_any_size(rng, n):
+    X = rng.uniform(size=(n, 2))
+    y = np.where(np.arange(n) == 9, 25, X[:, 1] + 0.1 * rng.normal(size=n))
+    assert "row 9" in notes(bf.BasisRegressor().fit(X, y))
 
 
 def test_a_robust_fit_keeps_counts(regressor, rng):
@@ -267,7 +338,7 @@ def test_one_gross_y_shifts_the_mean_without_a_spike(regressor, rng, n, inputs):
     X, y = sample(rng, n)
     X = np.column_stack([X, rng.uniform(size=(n, inputs - 1))])
     clean = regressor().fit(np.delete(X, 17, axis=0), np.delete(y, 17)).predict(X)
-    y[17] = -999
+    y[17] = -1234
     model = regressor().fit(X, y)
     assert np.ptp(model.predict(X) - clean) < 0.03
     assert model.predict(X).mean() == pytest.approx(y.mean(), abs=1e-3)
@@ -306,9 +377,18 @@ def test_missing_inputs_lose_no_row(regressor, rng):
     assert model.summary().to_dict()["rows"] == 1500
 
 
-def test_a_new_gap_is_an_error(regressor, rng):
-    with pytest.raises(ValueError, match=r"'x0', row 1.*missing"):
-        regressor().fit(*sample(rng)).predict([[0.5], [np.nan]])
+def test_a_first_gap_is_averaged_over(regressor, rng):
+    X = {"a": rng.uniform(size=900), "b": rng.uniform(size=900), "kind": rng.choice(["p", "q"], 900)}
+    model = regressor().fit(X, X["a"] + 3 * X["b"] ** 2 + (X["kind"] == "p") + 0.1 * rng.normal(size=900))
+    new = {"a": [0.2, 0.2, np.nan, 0.2], "b": [1.0 / 3**0.5, np.nan, np.nan, 0.5], "kind": ["q", "q", "q", None]}
+    fitted, errors = model.predict(new, return_std=True)
+    np.testing.assert_allclose(fitted, [1.2, 1.2, 1.5, 1.45], atol=0.08)
+    np.testing.assert_allclose(errors[1:3], [(4 / 5) ** 0.5, (4 / 5 + 1 / 12) ** 0.5], rtol=0.15)
+    assert model.is_supported(new).tolist() == [True, False, False, False]
+    np.testing.assert_allclose(model.derivative(new, "a"), 1, atol=0.3)
+    for kind in ("confidence", "simultaneous", "prediction"):
+        lower, upper = model.predict_interval(new, kind=kind)
+        assert (upper - lower)[1:].min() > 3 * (upper - lower)[0]
 
 
 def test_array_layouts_and_types(regressor, rng, tmp_path):

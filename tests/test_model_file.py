@@ -52,7 +52,9 @@ def test_the_file_holds_no_response(regressor, rng, tmp_path):
         (lambda text: text[: len(text) // 2], "cannot be loaded"),
         (lambda text: "", "cannot be loaded"),
         (lambda text: "[" * 100_000, "cannot be loaded"),
-        (lambda text: text.replace('"version":1', '"version":2'), "format version 2.*upgrade"),
+        (lambda text: text.replace('"version":2', '"version":3'), "format version 3.*upgrade"),
+        (lambda text: text.replace('"drift"', '"link":"logit","drift"'), "unknown field `link`"),
+        (lambda text: text.replace('"degree"', '"wrap":true,"degree"'), "no field 'wrap'"),
         (lambda text: text.replace('"spline"', '"os.system"'), "basis 'os.system' is not known"),
     ],
 )

@@ -55,6 +55,26 @@ def test_partial_fit_on_sorted_batches_equals_one_fit(rng, trend):
     np.testing.assert_allclose(model.sobol_indices().total, whole.sobol_indices().total, atol=0.03)
 
 
+@pytest.mark.parametrize("noise", [0, 1e-7, 1e-4, 1e-2])
+@pytest.mark.parametrize("inputs", [1, 2])
+def test_a_refit_at_any_noise(rng, noise, inputs):
+    X = rng.uniform(size=(400, inputs))
+    truth = np.cos(2 * X[:, 0]) + X[:, -1]
+    y = truth + noise * rng.normal(size=400)
+    refitted = bf.Statistics(bf.BasisRegressor().fit(X, y)).add(X, y).refit()
+    np.testing.assert_allclose(refitted.predict(X), truth, atol=noise + 1e-7)
+
+
+def test_a_refit_keeps_a_step_beside_another_input(rng):
+    X = rng.uniform(size=(9000, 2))
+    truth = (X[:, 0] > 0.6) + np.sin(3 * X[:, 1])
+    y = truth + 0.2 * rng.normal(size=9000)
+    first = bf.BasisRegressor().fit(X[:3000], y[:3000])
+    inside = (X.min(axis=1) > 0.01) & (X.max(axis=1) < 0.99)
+    pooled = bf.Statistics(first).add(X[inside], y[inside]).refit()
+    assert np.mean((pooled.predict(X) - truth) ** 2) < min(np.mean((first.predict(X) - truth) ** 2), 5e-4)
+
+
 def test_partial_fit_needs_a_fixed_space():
     assert hasattr(fixed(), "partial_fit")
     assert not hasattr(bf.ProjectionRegressor(bf.Legendre(), dimensions=3), "partial_fit")
@@ -100,7 +120,7 @@ def test_damaged_statistics_are_refused(rng, tmp_path):
     with pytest.raises(ValueError, match="not a basisfit model"):
         bf.load(path)
     content = json.loads(path.read_text())
-    content["content"]["sums"]["outputs"][0][0].pop()
+    content["content"]["totals"]["outputs"][0][0].pop()
     path.write_text(json.dumps(content))
     with pytest.raises(ValueError, match="do not match"):
         bf.load_statistics(path)

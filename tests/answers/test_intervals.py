@@ -74,9 +74,9 @@ def test_a_splines_banded_variance_equals_the_dense_one(rng):
     from basisfit.bases import Spline
     from basisfit.spaces.block import Block
     from basisfit.spaces.coordinate import Coordinate
-    from basisfit.spaces.space import Axis, Space
+    from basisfit.spaces.space import Axis, TensorSpace
 
-    space = Space.of(Axis(Coordinate((0,)), Spline(np.sort(rng.normal(size=12))), 14))
+    space = TensorSpace.of(Axis(Coordinate((0,)), Spline(np.sort(rng.normal(size=12))), 14))
     root, x = rng.normal(size=(14, 5)), rng.normal(size=(1, 200))
     dense = np.sum((root.T @ space.design(x)) ** 2, axis=0)
     np.testing.assert_allclose(Block(space, np.zeros(14), root).variance(x), dense, rtol=1e-9)

@@ -8,7 +8,7 @@ from basisfit.arrays import Floats
 from basisfit.bases.quadrature import gauss_rule, graded
 from basisfit.errors import BasisfitError
 from basisfit.model.model import Model
-from basisfit.spaces.space import Axis, Space
+from basisfit.spaces.space import Axis, TensorSpace
 
 Box = dict[int, tuple[float, float]]  # column: (lower, upper)
 
@@ -18,7 +18,7 @@ def integrate(model: Model, box: Box, held: Floats) -> tuple[float, float]:
     volume = math.prod(upper - lower for lower, upper in box.values())
     value, variance = (model.centre * volume if model.centre else 0.0), 0.0
     for block in model.blocks:
-        if block.root is not None and block.root.ndim == 1:  # level effects, which the box leaves alone
+        if block.deviations is not None:  # level effects, which the box leaves alone
             value += model.scale * volume * float(block(held[:, None])[0])
             variance += volume**2 * float(block.variance(held[:, None])[0])
             continue
@@ -34,7 +34,7 @@ def _diverges() -> BasisfitError:
     return BasisfitError("the fitted function does not decay, so it has no integral to infinity: give finite bounds")
 
 
-def _separable(space: Space, box: Box, held: Floats) -> Floats:
+def _separable(space: TensorSpace, box: Box, held: Floats) -> Floats:
     """Each term's integral is a product over the columns, each exact to rounding."""
     terms = np.ones(len(space))
     for column, value in enumerate(held):
@@ -47,7 +47,7 @@ def _separable(space: Space, box: Box, held: Floats) -> Floats:
     return terms
 
 
-def _rule(factors: Space, lower: float, upper: float) -> tuple[Floats, Floats]:
+def _rule(factors: TensorSpace, lower: float, upper: float) -> tuple[Floats, Floats]:
     low, high = sorted((lower, upper))
     edges = np.concatenate([np.empty(0), *(_edges(axis, low, high) for axis in factors.axes)])
     if math.isinf(high - low):
@@ -90,7 +90,7 @@ def _edges(axis: Axis, low: float, high: float) -> Floats:
     return found[np.abs(found) < 1e200] / weight + centre
 
 
-def _cubature(space: Space, box: Box, held: Floats) -> Floats:
+def _cubature(space: TensorSpace, box: Box, held: Floats) -> Floats:
     """Axes that mix columns do not factor: Gauss rules for up to three columns, and a Sobol net beyond."""
     used = space.involves(len(held)).sum(axis=0)
     columns = [column for column in box if used[column]]

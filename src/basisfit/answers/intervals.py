@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from basisfit.answers.draws import Draws
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
 from basisfit.model.model import Model
@@ -19,10 +20,10 @@ _BAND_DRAWS = 1500
 def standard_error(model: Model, support: Support, x: Floats, column: int = 0, order: int = 0) -> Floats:
     """The fit's own error, plus a drift away from the data: the signal's spread for each width of distance."""
     spread = model.scale * max(max(model.quality.r_squared, 0) ** 0.5, model.noise.level)
-    drift = 1.5 * spread * support.distance(x)
+    drift = model.drift * spread * support.distance(x)
     if order:
         width = support.spreads[column].width
-        drift = np.minimum(10 * drift, 1.5 * spread) / width**order
+        drift = np.minimum(10 * drift, model.drift * spread) / width**order
     return np.asarray(np.hypot(model.standard_error(x, column, order), drift))
 
 
@@ -41,7 +42,7 @@ def multiplier(model: Model, x: Floats, level: float, kind: Kind, column: int = 
         :,
         np.argsort(x[column], kind="stable")[np.linspace(0, x.shape[1] - 1, min(x.shape[1], _BAND_ROWS)).astype(int)],
     ]
-    errors = np.abs(model.error_draws(x, _BAND_DRAWS, column, order)) / (
+    errors = np.abs(Draws(model, len(x), _BAND_DRAWS).errors(x, column, order)) / (
         model.standard_error(x, column, order) + 1e-300
     )
     widening = pointwise / float(ndtri((1 + level) / 2))
@@ -50,7 +51,9 @@ def multiplier(model: Model, x: Floats, level: float, kind: Kind, column: int = 
     return max(pointwise, widening * float(np.quantile(errors.max(axis=1), level)))
 
 
-def prediction_offsets(model: Model, noise_std: Floats, errors: Floats, factor: float, level: float) -> tuple[Floats, Floats]:
+def prediction_offsets(
+    model: Model, noise_std: Floats, errors: Floats, factor: float, level: float
+) -> tuple[Floats, Floats]:
     """From the prediction down and up to the ends of the interval for a new row of mean weight."""
     from scipy.special import ndtri
 

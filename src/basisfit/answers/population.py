@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from basisfit.answers.effects import Ensemble
+from basisfit.answers.draws import Draws
 from basisfit.arrays import Flags, Floats
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
@@ -77,7 +77,7 @@ class Population:
     def influence(self, model: Model) -> Floats:
         """How far shuffling each input moves the fit, as a variance in units of its scale."""
         x, sources = self.sample(), np.array(self.fit.encoding.sources)
-        function, order = Ensemble(model, len(x)), np.random.default_rng(0).permutation(POINTS)
+        function, order = Draws(model, len(x)), np.random.default_rng(0).permutation(POINTS)
         sizes = np.zeros(len(self.fit.encoding.inputs))
         for source in range(len(sizes)):
             own = np.flatnonzero(sources == source).tolist()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from basisfit.answers.effects import Ensemble
+from basisfit.answers.draws import Draws
 from basisfit.answers.intervals import multiplier
 from basisfit.answers.population import Population, lattice, net
 from basisfit.arrays import Floats
@@ -53,18 +53,18 @@ class Shares:
 class _Swaps:
     """Two independent samples, and what moving groups from the second into the first does to the function."""
 
-    def __init__(self, ensemble: Ensemble, population: Population, uniform: Floats) -> None:
+    def __init__(self, draws: Draws, population: Population, uniform: Floats) -> None:
         rows = uniform.shape[1]
-        self.ensemble, self.groups = ensemble, population.groups
+        self.draws, self.groups = draws, population.groups
         self.a, self.b = population.at(uniform[::2]), population.at(uniform[1::2])
-        values = ensemble.part()(np.concatenate([self.a, self.b], axis=1))
+        values = draws.part()(np.concatenate([self.a, self.b], axis=1))
         values -= values.mean(axis=1, keepdims=True)
         self.variance = np.maximum(np.mean(values**2, axis=1), 1e-300)
         self.gain, self.both = values[:, rows:] - values[:, :rows], values[:, rows:] + values[:, :rows]
 
     def difference(self, *groups: list[int]) -> Floats:
         """The first difference in one group, or the mixed one in two."""
-        part, change = self.ensemble.part(*groups), np.zeros_like(self.gain)
+        part, change = self.draws.part(*groups), np.zeros_like(self.gain)
         for swaps in product((False, True), repeat=len(groups)):
             columns = [column for group in compress(groups, swaps) for column in group]
             kept, self.a[columns] = self.a[columns], self.b[columns]  # in place: there may be many columns
@@ -77,12 +77,12 @@ class _Swaps:
 
     def singles(self) -> Floats:
         """(2, groups, size): first-order and total indices."""
-        indices = np.zeros((2, len(self.groups), self.ensemble.size))
+        indices = np.zeros((2, len(self.groups), self.draws.size))
         for place, group in enumerate(self.groups):
-            if self.ensemble.joins(group):
+            if self.draws.joins(group):
                 change = self.difference(group)
                 indices[:, place] = self.share(change, change) / 2
-                if self.ensemble.joins(group, [c for c in range(len(self.a)) if c not in group]):
+                if self.draws.joins(group, [c for c in range(len(self.a)) if c not in group]):
                     # The change covaries with the second sample by the first-order part, and against
                     # the first by the total.
                     indices[0, place] = self.share(change, self.gain - change / 2)
@@ -90,7 +90,7 @@ class _Swaps:
 
     def doubles(self, pairs: Pairs) -> Floats:
         """(groups, groups, size): the indices of these pairs, and zero for the others."""
-        indices = np.zeros((len(self.groups), len(self.groups), self.ensemble.size))
+        indices = np.zeros((len(self.groups), len(self.groups), self.draws.size))
         for i, j in pairs:
             change = self.difference(self.groups[i], self.groups[j])
             # The first sample brings in the higher interactions too, which a quarter of the square removes.
@@ -98,14 +98,14 @@ class _Swaps:
         return indices
 
 
-def _pairs(ensemble: Ensemble, groups: list[list[int]], singles: Floats, most: int) -> tuple[Pairs, Pairs]:
+def _pairs(draws: Draws, groups: list[list[int]], singles: Floats, most: int) -> tuple[Pairs, Pairs]:
     """The pairs to estimate, and those passed over. A pair is bounded by each member's interactions."""
     interactions = singles[1] - singles[0]
     order = [int(g) for g in np.argsort(-interactions) if interactions[g] > _NEGLIGIBLE]
     pairs = list(combinations(order, 2))
     leading = set(order[:most])
     return (
-        [(i, j) for i, j in pairs if {i, j} <= leading and ensemble.joins(groups[i], groups[j])],
+        [(i, j) for i, j in pairs if {i, j} <= leading and draws.joins(groups[i], groups[j])],
         [(i, j) for i, j in pairs if not {i, j} <= leading],
     )
 
@@ -113,18 +113,18 @@ def _pairs(ensemble: Ensemble, groups: list[list[int]], singles: Floats, most: i
 def shares(model: Model, population: Population, quick: bool = False) -> tuple[Shares, Shares]:
     """The indices and their standard errors. `quick` is good to about 0.03, and leaves the errors at zero."""
     groups, columns = population.groups, len(population.fit.encoding.sources)
-    ensemble, count = Ensemble(model, columns), len(groups)
+    draws, count = Draws(model, columns), len(groups)
     none = Shares(np.zeros(count), np.zeros(count), np.zeros((count, count)))
-    runs = [_Swaps(ensemble, population, lattice(2 * columns))]
+    runs = [_Swaps(draws, population, lattice(2 * columns))]
     spread = model.scale * runs[0].variance[0] ** 0.5
     if spread <= max(1e-10 * model.scale, 8 * np.finfo(float).eps * abs(model.centre)):
         return Shares(none.first + np.nan, none.total + np.nan, none.pairs + np.nan), none
     if count == 1:
         return Shares(np.ones(1), np.ones(1), none.pairs), none
     if not quick:
-        runs = [_Swaps(ensemble, population, net(2 * columns, seed, _POINTS)) for seed in range(_RUNS)]
+        runs = [_Swaps(draws, population, net(2 * columns, seed, _POINTS)) for seed in range(_RUNS)]
     singles = np.concatenate([run.singles() for run in runs], axis=-1)
-    pairs, passed = _pairs(ensemble, groups, singles.mean(axis=-1), 4 if quick else _PAIRED)
+    pairs, passed = _pairs(draws, groups, singles.mean(axis=-1), 4 if quick else _PAIRED)
     doubles = np.concatenate([run.doubles(pairs) for run in runs], axis=-1)
     for i, j in passed:
         doubles[i, j] = doubles[j, i] = np.nan
@@ -133,7 +133,7 @@ def shares(model: Model, population: Population, quick: bool = False) -> tuple[S
     found = Shares(np.minimum(first, total), total, np.clip(doubles.mean(axis=-1), 0, bound))
     if quick:
         return found, none
-    drawn = _Swaps(Ensemble(model, columns, _DRAWS), population, net(2 * columns, 0, 1024))
+    drawn = _Swaps(Draws(model, columns, _DRAWS), population, net(2 * columns, 0, 1024))
 
     def error(replicates: Floats, draws: Floats) -> Floats:
         fitting = np.mean((draws[..., 1:] - draws[..., :1]) ** 2, axis=-1)

@@ -10,7 +10,6 @@ from basisfit.answers.components import components
 from basisfit.arrays import Flags, Floats
 from basisfit.errors import BasisfitError
 from basisfit.model.fit import Fit
-from basisfit.model.model import Model
 from basisfit.spaces.coordinate import MAX_ORDER
 
 _MANY_ROWS = 15_000  # in a batch: enough to repay the making of tables

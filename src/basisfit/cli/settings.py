@@ -9,7 +9,7 @@ from basisfit.errors import BasisfitError
 from basisfit.estimators.on_files import named
 from basisfit.estimators.options import Inputs, projection_options, shrinkage_options, timed_input
 from basisfit.projection.options import Projection
-from basisfit.search.frames import Structure
+from basisfit.terms.structure import Structure
 
 _BASES: dict[str, Callable[..., Basis]] = {
     family.name: family for family in (Hermite, Laguerre, Legendre, Trigonometric, Cosine, BSpline)

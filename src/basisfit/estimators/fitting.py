@@ -9,27 +9,27 @@ import numpy as np
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError, numerical_failures
 from basisfit.limits import MAX_INPUTS, MAX_OUTPUTS, MAX_TERMS
-from basisfit.model.assembly import assemble, mean_blocks
+from basisfit.model.assembly import assemble, level_effects
 from basisfit.model.fit import Fit, Method
 from basisfit.model.model import Model
 from basisfit.model.noise import Estimate
 from basisfit.model.outliers import outliers_share, trimmed
 from basisfit.model.support import Support, describe_support
+from basisfit.passes.data import Data, Variables
 from basisfit.passes.jobs import Job, finish, run_together
 from basisfit.passes.levels import Factor
 from basisfit.passes.preparation import Preparation, Prepared
 from basisfit.passes.profile import profile_table, without_missing_codes
-from basisfit.passes.reader import Reader, Variables
 from basisfit.passes.resample import resampled
 from basisfit.passes.runner import Runner, Threads, one_blas_thread
 from basisfit.passes.sample import SAMPLE_ROWS
 from basisfit.projection.estimator import Search, project
 from basisfit.projection.options import Projection
-from basisfit.search.default import shrink
-from basisfit.search.frames import Structure
+from basisfit.search.estimator import shrink
 from basisfit.spaces.block import Block
 from basisfit.tables.encoding import Encoding, Roles
 from basisfit.tables.table import Table
+from basisfit.terms.structure import Structure
 
 
 @dataclass(frozen=True)
@@ -55,15 +55,17 @@ def fit_models(
         preparation = _prepare(table, roles, settings, runner)
         factors = preparation.factors(every_category=projecting)
         centred = not isinstance(method, Projection) or method.trend is not None
-        outputs = [preparation.prepare(name, place, settings.screens, centred) for place, name in enumerate(roles.outputs)]
+        outputs = [
+            preparation.prepare(name, place, settings.screens, centred) for place, name in enumerate(roles.outputs)
+        ]
         jobs = [_fit_output(output, factors, settings) for output in outputs]
         models, searches = zip(*run_together(jobs, table.parts(roles.names), preparation.layout, runner), strict=True)
         support = _support(preparation.x, preparation.encoding, preparation.variables, models)
         models = tuple(
             model
-            if reader.variables is preparation.variables
-            else replace(model, support=_support(reader.sample.x, preparation.encoding, reader.variables, [model]))
-            for model, reader in zip(models, (output.reader for output in outputs), strict=True)
+            if data.variables is preparation.variables
+            else replace(model, support=_support(data.sample.x, preparation.encoding, data.variables, [model]))
+            for model, data in zip(models, (output.data for output in outputs), strict=True)
         )
     method_name: Method = "projection" if projecting else "shrinkage"
     read, notes = preparation.profile.read, tuple(preparation.notes)
@@ -114,44 +116,45 @@ def _check(table: Table, roles: Roles, method: Structure | Projection) -> None:
         raise BasisfitError(f"column {labelled[0]!r} holds labels, so it takes no basis, period or place on a map")
 
 
-def _estimate(reader: Reader, method: Structure | Projection) -> Job[tuple[Estimate, Search | None]]:
+def _estimate(data: Data, method: Structure | Projection) -> Job[tuple[Estimate, Search | None]]:
     if isinstance(method, Projection):
-        return (yield from project(reader, method))
-    return (yield from shrink(reader, method)), None
+        return (yield from project(data, method))
+    return (yield from shrink(data, method)), None
 
 
 def _fit_output(
     prepared: Prepared, factors: tuple[Factor, ...], settings: Settings
 ) -> Job[tuple[Model, Search | None]]:
-    reader, method, notes = replace(prepared.reader, factors=factors), settings.method, list(prepared.notes)
-    if reader.factors:
-        reader = yield from _with_ratios(reader, method)
+    data, method, notes = replace(prepared.data, factors=factors), settings.method, list(prepared.notes)
+    if data.factors:
+        data = yield from _with_ratios(data, method)
     if settings.robust:
-        reader = trimmed(reader, partial(_pilot, method=method))
-        if dropped := round((1 - len(reader.sample) / len(prepared.reader.sample)) * prepared.reader.count):
+        data = trimmed(data, partial(_pilot, method=method))
+        if dropped := round((1 - len(data.sample) / len(prepared.data.sample)) * prepared.data.count):
             notes.append(
-                f"the robust fit left out {'' if reader.complete else 'about '}{dropped:,} rows far from the rest"
+                f"the robust fit left out {'' if data.complete else 'about '}{dropped:,} rows far from the rest"
             )
-    estimate, search = yield from _estimate(reader, method)
-    blocks, dimension = yield from mean_blocks(estimate)
+    estimate, search = yield from _estimate(data, method)
+    (levels, used), offsets = (yield from level_effects(estimate)), []
     if prepared.unscreened is not None:
         outcome = "the robust fit left that out"
         if not settings.robust:
-            blocks.append((yield from outliers_share(prepared.unscreened, prepared.reader, blocks)))
+            blocks = [*estimate.solution.blocks, *levels]
+            offsets.append((yield from outliers_share(prepared.unscreened, prepared.data, blocks)))
             outcome = "that moves the whole fit, as it does the mean, unless the fit is made robust"
-        notes.append(f"{reader.response.name} is far from that of all nearby rows in {prepared.outliers}; {outcome}")
-    model = assemble(estimate, blocks, dimension, prepared.rows)
+        notes.append(f"{data.response.name} is far from that of all nearby rows in {prepared.outliers}; {outcome}")
+    model = assemble(estimate, levels, offsets, estimate.solution.dimension + used, prepared.rows)
     return replace(model, selection=None if search is None else search.selection(), notes=tuple(notes)), search
 
 
-def _pilot(complete: Reader, method: Structure | Projection) -> tuple[Estimate, list[Block]]:
+def _pilot(complete: Data, method: Structure | Projection) -> tuple[Estimate, list[Block]]:
     estimate = finish(_estimate(complete, method))[0]
-    return estimate, finish(mean_blocks(estimate))[0]
+    return estimate, [*estimate.solution.blocks, *finish(level_effects(estimate))[0]]
 
 
-def _with_ratios(reader: Reader, method: Structure | Projection) -> Job[Reader]:
-    """The reader with the variance of each factor's effects estimated, from the residuals of a pilot fit."""
-    part = reader.only(reader.sample)
+def _with_ratios(data: Data, method: Structure | Projection) -> Job[Data]:
+    """The data with the variance of each factor's effects estimated, from the residuals of a pilot fit."""
+    part = data.only(data.sample)
     part = replace(part, factors=finish(part.level_sums()).tuned(part.factors))
-    residuals = reader.minus(finish(_estimate(part, method))[0].solution.blocks)
-    return replace(reader, factors=(yield from residuals.level_sums()).tuned(part.factors))
+    residuals = data.minus(finish(_estimate(part, method))[0].solution.blocks)
+    return replace(data, factors=(yield from residuals.level_sums()).tuned(part.factors))

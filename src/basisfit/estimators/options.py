@@ -9,9 +9,9 @@ import numpy as np
 from basisfit.bases import Basis
 from basisfit.errors import BasisfitError
 from basisfit.projection.options import Projection
-from basisfit.search.frames import Structure
 from basisfit.tables.encoding import position
 from basisfit.tables.table import Kind
+from basisfit.terms.structure import Structure
 
 BasisOption = str | Basis | Sequence[str | Basis | None] | Mapping[str | int, Basis]
 PeriodOption = float | Sequence[float] | Mapping[str | int, float | Sequence[float]] | None

@@ -19,15 +19,15 @@ from basisfit.estimators.updates import Statistics
 from basisfit.estimators.updates.partial import all_placed, renewed
 from basisfit.model.fit import Fit
 from basisfit.passes import cluster
-from basisfit.projection.choice import Candidate
+from basisfit.projection.choice import PathEntry
 from basisfit.projection.estimator import Search
 from basisfit.projection.options import Projection, Stability, Trend
-from basisfit.search.frames import Structure
 from basisfit.tables.files import ReadOptions
 from basisfit.tables.files.progress import Progress
 from basisfit.tables.memory import MemoryTable, has_names, is_named, is_series, table_of
 from basisfit.tables.spelling import Spelling
 from basisfit.tables.table import Table
+from basisfit.terms.structure import Structure
 
 
 class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -269,7 +269,7 @@ class ProjectionRegressor(_Regressor):
         return self._each([search.coefficients()[1] for search in self._fitted_searches()])  # type: ignore[no-any-return]
 
     @property
-    def path_(self) -> list[Candidate] | list[list[Candidate]]:
+    def path_(self) -> list[PathEntry] | list[list[PathEntry]]:
         return self._each([search.candidates for search in self._fitted_searches()])  # type: ignore[no-any-return]
 
     def _fitted_searches(self) -> list[Search]:

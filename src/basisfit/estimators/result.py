@@ -279,4 +279,4 @@ class Result(Answers):
 
 def load(path: str | os.PathLike[str]) -> Result:
     """Read a saved model. The file is checked, and no code in it is run."""
-    return Result(file.read(path, file.MODEL, Fit))
+    return Result(file.read(path, file.MODEL))

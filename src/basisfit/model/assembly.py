@@ -1,6 +1,5 @@
 """From an estimate to the finished model of one output."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,80 +8,76 @@ from basisfit.model.continuation import continuation
 from basisfit.model.level_effects import level_blocks, level_leverages
 from basisfit.model.model import Model
 from basisfit.model.noise import Estimate, Noise, noise_quantiles, relative_noise
+from basisfit.model.solution import affordable_rows
 from basisfit.model.validation import validate
+from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job
-from basisfit.passes.reader import Reader
 from basisfit.spaces.block import Block
+from basisfit.tuning import TUNING
 
 
-def mean_blocks(estimate: Estimate) -> Job[tuple[list[Block], float]]:
-    """The solution's blocks with the level effects, and their effective dimension together."""
-    solution, reader = estimate.solution, estimate.reader
-    if not reader.factors:
-        return [*solution.blocks], solution.dimension
-    residuals = yield from reader.minus(solution.blocks).level_sums()
-    effects, used = level_blocks(residuals, reader.factors, solution.noise_variance)
-    return [*solution.blocks, *effects], solution.dimension + used
+def level_effects(estimate: Estimate) -> Job[tuple[list[Block], float]]:
+    """The effects of the levels of large categories, and the effective dimension that they add."""
+    solution, data = estimate.solution, estimate.data
+    if not data.factors:
+        return [], 0.0
+    return level_blocks((yield from data.minus(solution.blocks).level_sums()), data.factors, solution.noise_variance)
 
 
-def assemble(estimate: Estimate, blocks: list[Block], dimension: float, rows: int) -> Model:
-    solution, reader = estimate.solution, estimate.reader
-    time = estimate.serial.column if estimate.serial else next(iter(reader.variables.dates), None)
-    periodic = [axis.coordinate.columns[0] for axis in blocks[0].space.axes if axis.basis.periodic]
-    beyond = continuation(solution.blocks, reader, next(iter(periodic), None) if time is None else time)
+def assemble(estimate: Estimate, levels: list[Block], offsets: list[Block], dimension: float, rows: int) -> Model:
+    solution, data = estimate.solution, estimate.data
+    time = estimate.serial.column if estimate.serial else next(iter(data.variables.dates), None)
+    periodic = [axis.coordinate.columns[0] for axis in solution.blocks[0].space.axes if axis.basis.periodic]
+    beyond = continuation(solution.blocks, data, next(iter(periodic), None) if time is None else time)
 
     # Folds and level effects need every row.
-    whole = reader.complete and (time is not None or reader.factors)
-    count = len(reader.sample) if whole else solution.affordable_rows
-    part = reader if whole else replace(reader, sample=reader.sample.thinned(count))
-    residuals = reader.residuals(solution.blocks).thinned(count) if reader.factors else part.residuals(solution.blocks)
-    free = 1 - (solution.leverages(residuals) if reader.complete else solution.dimension / reader.count)
+    whole = data.complete and (time is not None or data.factors)
+    count = len(data.sample) if whole else affordable_rows([block.space for block in solution.blocks])
+    part = data if whole else replace(data, sample=data.sample.thinned(count))
+    residuals = data.residuals(solution.blocks).thinned(count) if data.factors else part.residuals(solution.blocks)
+    free = 1 - (solution.leverages(residuals) if data.complete else solution.dimension / data.count)
     # A residual too large for its leverage shows that a blend's leader has overstated that leverage.
     free = np.maximum(
         free, np.minimum(residuals.y**2 * residuals.weights / (9 * solution.noise_variance + 1e-300), 0.5)
     )
-    free = free * (1 - level_leverages(reader, residuals))
+    free = free * (1 - level_leverages(data, residuals))
     standard = residuals.y * np.sqrt(residuals.weights / free)
     # Correlated residuals come in runs, and a few runs say little about their distribution.
-    noisy = solution.noise_variance > 1e-12 and standard.std() > 0 and (not reader.serial or _runs(reader) > 50)
+    noisy = solution.noise_variance > 1e-12 and standard.std() > 0 and (not data.serial or _runs(data) > 50)
     noise = Noise(
         solution.noise_variance**0.5,
         _freedom(estimate, dimension),
         estimate.shape,
         noise_quantiles(standard / standard.std()) if noisy else None,
-        sum(solution.noise_variance / factor.ratio for factor in reader.factors if factor.group) ** 0.5,
+        sum(solution.noise_variance / factor.ratio for factor in data.factors if factor.group) ** 0.5,
         estimate.serial,
     )
     weights = residuals.weights * relative_noise(estimate.shape, residuals.x) ** 2
-    response = reader.response
+    response = data.response
     return Model(
         response.name,
         response.centre,
         response.scale,
-        _with_doubt([*blocks, *([] if beyond is None else [beyond])], solution.doubt),
-        solution.shares,
-        reader.factors,
+        solution.members,
+        tuple(levels),
+        tuple(offsets),
+        () if beyond is None else (beyond,),
+        solution.errors,
+        data.factors,
         noise,
+        TUNING.drift,
         rows,
         float(dimension),
         solution.limit,
-        validate(replace(estimate, reader=part), residuals.y / free, weights, time),
-        determined_by=_determining(reader),
+        validate(replace(estimate, data=part), residuals.y / free, weights, time),
+        determined_by=_determining(data),
+        missing_codes=response.missing_codes,
     )
 
 
-def _with_doubt(blocks: list[Block], doubts: Sequence[Block]) -> tuple[Block, ...]:
-    """A doubt in a block's own space joins that block's error, so that the space is evaluated and saved once."""
-    joined = []
-    for block in blocks:
-        roots = [doubt.root for doubt in doubts if doubt.space is block.space and doubt.root is not None]
-        joined.append(block.widened(np.hstack(roots)) if roots else block)
-    return (*joined, *(doubt for doubt in doubts if all(doubt.space is not block.space for block in blocks)))
-
-
-def _determining(reader: Reader) -> tuple[str, ...]:
+def _determining(data: Data) -> tuple[str, ...]:
     """Numeric inputs whose bins explain nearly all of y. One with few values must explain even more."""
-    variables, rows = reader.variables, reader.sample.thinned(2000)
+    variables, rows = data.variables, data.sample.thinned(2000)
     if len(variables.used) < 2 or len(rows) < 20 or not rows.y.var():
         return ()
     found, step = [], max(len(rows) // 50, 5)
@@ -96,15 +91,15 @@ def _determining(reader: Reader) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _runs(reader: Reader) -> float:
+def _runs(data: Data) -> float:
     """How many independent rows the correlated ones are worth."""
-    return reader.count / (reader.serial.run_length if reader.serial else 1.0)
+    return data.count / (data.serial.run_length if data.serial else 1.0)
 
 
 def _freedom(estimate: Estimate, dimension: float) -> float:
     """How much independent evidence there is about the size of the errors."""
-    reader = estimate.reader
-    freedom = (reader.effective_count - dimension) * _runs(reader) / reader.count
+    data = estimate.data
+    freedom = (data.effective_count - dimension) * _runs(data) / data.count
     if estimate.shape is not None:  # each part of the range has only its own rows to go on
         freedom /= 5
-    return float(max(1.0, min([freedom, *(factor.levels - 1 for factor in reader.factors if factor.group)])))
+    return float(max(1.0, min([freedom, *(factor.levels - 1 for factor in data.factors if factor.group)])))

@@ -7,10 +7,10 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.bases import Line
-from basisfit.passes.reader import Reader
+from basisfit.passes.data import Data
 from basisfit.spaces.block import Block, total
 from basisfit.spaces.coordinate import Bend, Coordinate
-from basisfit.spaces.space import Axis, Space
+from basisfit.spaces.space import Axis, TensorSpace
 
 _FAR = 1e300
 
@@ -22,7 +22,7 @@ def without_cycles(block: Block) -> Block:
     return Block(block.space.subspace(chosen), block.coefficients[chosen]) if periodic else block
 
 
-def continuation(blocks: Sequence[Block], reader: Reader, time: int | None) -> Block | None:
+def continuation(blocks: Sequence[Block], data: Data, time: int | None) -> Block | None:
     """Lines that start where the clamps bite, at the overall slope times the share of the effect that it explains.
 
     A straight effect so goes on for ever, and a wiggle's slope goes nowhere, nor does an effect that has
@@ -35,15 +35,15 @@ def continuation(blocks: Sequence[Block], reader: Reader, time: int | None) -> B
         for axis in block.space.axes
         if len(axis.coordinate.columns) == 1 and axis.coordinate.bends and axis.coordinate.bends[0].high < _FAR
     }
-    used = np.any([block.space.involves(len(reader.sample.x)).any(axis=0) for block in trends], axis=0)
+    used = np.any([block.space.involves(len(data.sample.x)).any(axis=0) for block in trends], axis=0)
     rotated = any(block.space.rotated for block in trends)
-    columns = [c for c in reader.variables.smooth if c in clamps or (rotated and used[c])]
+    columns = [c for c in data.variables.smooth if c in clamps or (rotated and used[c])]
     if not columns:
         return None
-    background = reader.sample.thinned(1 if len(reader.sample.x) == 1 else 8).x
+    background = data.sample.thinned(1 if len(data.sample.x) == 1 else 8).x
     count = 64 if len(columns) < 4 else 16
     x = np.tile(background[:, None, :, None], (1, len(columns), 1, count))
-    marginals = [reader.variables.marginals[column] for column in columns]
+    marginals = [data.variables.marginals[column] for column in columns]
     for place, (column, marginal) in enumerate(zip(columns, marginals, strict=True)):
         x[column, place] = marginal.unscaled(
             marginal.ordered[np.linspace(0, len(marginal.ordered) - 1, count).astype(int)]
@@ -65,7 +65,7 @@ def continuation(blocks: Sequence[Block], reader: Reader, time: int | None) -> B
                 held = total(trends, far.reshape(len(far), -1)).reshape(-1, 2).mean(axis=0)
                 pieces += _fading(excess, z, effect, held)
     axes = tuple(Axis(coordinate, Line(), 1) for coordinate, _ in pieces)
-    return Block(Space(axes, np.eye(len(axes), dtype=int)), np.array([slope for _, slope in pieces]))
+    return Block(TensorSpace(axes, np.eye(len(axes), dtype=int)), np.array([slope for _, slope in pieces]))
 
 
 def _onward(excess: Coordinate, z: Floats, effect: Floats, slope: float) -> list[tuple[Coordinate, float]]:

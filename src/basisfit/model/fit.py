@@ -43,8 +43,8 @@ class Fit:
             raise ValueError("a fit needs an output, and inputs with distinct names")
         if max(used, default=0) >= columns or described != {(*numeric, *[False] * (columns - len(numeric)))}:
             raise ValueError("the model refers to inputs that it does not describe")
-        if not all(0 < len(model.shares) <= len(model.blocks) and model.scale > 0 for model in self.models):
-            raise ValueError("a model needs a block for each share, and a positive scale")
+        if not all(model.members and model.scale > 0 for model in self.models):
+            raise ValueError("a model needs a member, and a positive scale")
 
     @property
     def encoding(self) -> Encoding:

@@ -4,12 +4,12 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.bases import Indicators
+from basisfit.passes.data import Data
 from basisfit.passes.levels import Factor, LevelSums
-from basisfit.passes.reader import Reader
-from basisfit.passes.statistics import Rows
+from basisfit.passes.sums import Rows
 from basisfit.spaces.block import Block
 from basisfit.spaces.coordinate import Coordinate
-from basisfit.spaces.space import Axis, Space
+from basisfit.spaces.space import Axis, TensorSpace
 
 
 def level_blocks(residuals: LevelSums, factors: tuple[Factor, ...], noise: float) -> tuple[list[Block], float]:
@@ -17,16 +17,16 @@ def level_blocks(residuals: LevelSums, factors: tuple[Factor, ...], noise: float
     blocks, dimension = [], 0.0
     for factor, (effects, mass) in zip(factors, residuals.effects(factors), strict=True):
         if not factor.group:
-            space = Space.of(Axis(Coordinate((factor.column,)), Indicators(), factor.levels))
-            blocks.append(Block(space, effects, np.sqrt(noise / (mass + factor.ratio)).astype(np.float32)))
+            space = TensorSpace.of(Axis(Coordinate((factor.column,)), Indicators(), factor.levels))
+            blocks.append(Block(space, effects, None, np.sqrt(noise / (mass + factor.ratio)).astype(np.float32)))
             dimension += float(np.sum(mass / (mass + factor.ratio)))
     return blocks, dimension
 
 
-def level_leverages(reader: Reader, rows: Rows) -> Floats:
+def level_leverages(data: Data, rows: Rows) -> Floats:
     """The weight that each of some sampled rows has in the effects of its own levels, as the sample gives them."""
     kept = np.ones(len(rows))
-    for factor in (factor for factor in reader.factors if not factor.group):
-        mass = np.bincount(reader.sample.x[factor.column].astype(int), reader.sample.weights, factor.levels)
+    for factor in (factor for factor in data.factors if not factor.group):
+        mass = np.bincount(data.sample.x[factor.column].astype(int), data.sample.weights, factor.levels)
         kept *= 1 - rows.weights / (mass[rows.x[factor.column].astype(int)] + factor.ratio)
     return np.asarray(1 - np.maximum(kept, 1e-9))

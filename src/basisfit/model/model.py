@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from basisfit.arrays import Floats
+from basisfit.model.member import Member
 from basisfit.model.noise import Noise
 from basisfit.model.solution import Limit
 from basisfit.model.support import Support
@@ -45,10 +46,14 @@ class Model:
     name: str
     centre: float
     scale: float
-    blocks: tuple[Block, ...]
-    shares: tuple[float, ...]  # the first blocks are whole fits times these shares; the others add to their sum
+    members: tuple[Member, ...]
+    levels: tuple[Block, ...]  # the effects of each factor that is not a group
+    offsets: tuple[Block, ...]  # the outliers' share of the mean
+    tails: tuple[Block, ...]  # lines that begin beyond the data
+    errors: tuple[Block, ...]  # zero functions, with further errors
     factors: tuple[Factor, ...]  # the categories whose effects are blocks of their own, and any group
     noise: Noise
+    drift: float  # the error that each width of distance from the data adds, in spreads of the signal
     rows: int
     dimension: float  # effective
     limit: Limit
@@ -57,6 +62,11 @@ class Model:
     determined_by: tuple[str, ...] = ()  # inputs that alone nearly give y away, as a second output would
     notes: tuple[str, ...] = ()
     support: Support | None = None  # of its own rows, if it lacks some that other outputs have
+    missing_codes: tuple[float, ...] = ()  # values of y, such as -999, that were taken for gaps
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [*(member.block for member in self.members), *self.levels, *self.offsets, *self.tails, *self.errors]
 
     def __call__(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
         """The function, or its derivative in one column."""
@@ -66,10 +76,3 @@ class Model:
 
     def standard_error(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
         return self.scale * np.sqrt(total_variance(self.blocks, x, column, order))
-
-    def error_draws(self, x: Floats, count: int, column: int = 0, order: int = 0) -> Floats:
-        """(count, rows) seeded draws of the function's error. Calls at other x see the same functions."""
-        generator, errors = np.random.default_rng(0), np.zeros((count, x.shape[1]))
-        for block in self.blocks:
-            errors += block.error_draws(x, generator, count, column, order)
-        return self.scale * errors

@@ -9,13 +9,13 @@ import numpy as np
 from basisfit.arrays import Floats
 from basisfit.bases import Line
 from basisfit.model.solution import Solution
-from basisfit.passes.reader import Reader, Variables
+from basisfit.passes.data import Data, Variables
 from basisfit.passes.serial import Serial
-from basisfit.passes.statistics import Rows
+from basisfit.passes.sums import Rows
 from basisfit.spaces.block import Block
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.smooth_axes import category_axis, collocation
-from basisfit.spaces.space import Axis, Space
+from basisfit.spaces.space import Axis, TensorSpace
 
 # The probabilities at which the quantiles of the standardised noise are kept.
 PROBABILITIES = 1 / (1 + np.exp(-np.linspace(-9, 9, 73)))
@@ -57,10 +57,10 @@ class Noise:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A solution with what was learnt about the noise. The reader's weights allow for `shape`."""
+    """A solution with what was learnt about the noise. The data's weights allow for `shape`."""
 
     solution: Solution
-    reader: Reader
+    data: Data
     shape: Shape | None = None
     serial: Serial | None = None
 
@@ -69,25 +69,25 @@ def relative_noise(shape: Shape | None, x: Floats) -> Floats:
     return np.ones(x.shape[1]) if shape is None else np.exp(np.clip(shape.block(x), shape.low, shape.high))
 
 
-def reweighed(reader: Reader, shape: Shape | None, power: float = -2.0) -> Reader:
-    """The reader with its weights times a power of the relative noise level."""
-    return reader if shape is None else replace(reader.then(partial(_reweigh, shape, power)), slack=shape.slack)
+def reweighed(data: Data, shape: Shape | None, power: float = -2.0) -> Data:
+    """The data with its weights times a power of the relative noise level."""
+    return data if shape is None else replace(data.then(partial(_reweigh, shape, power)), slack=shape.slack)
 
 
 def _reweigh(shape: Shape, power: float, rows: Rows) -> Rows:
     return replace(rows, weights=rows.weights * relative_noise(shape, rows.x) ** power)
 
 
-def standard_residuals(reader: Reader, solution: Solution) -> Rows:
+def standard_residuals(data: Data, solution: Solution) -> Rows:
     """The sample's residuals, scaled so that each has the variance of a row of weight 1."""
-    rows = reader.residuals(solution.blocks)
+    rows = data.residuals(solution.blocks)
     free: Floats = np.ones(1)
-    if reader.serial is not None:  # correlated residuals come in runs, which would pass for uneven noise
+    if data.serial is not None:  # correlated residuals come in runs, which would pass for uneven noise
         return replace(
-            rows[np.argsort(rows.x[reader.serial.column], kind="stable")],
-            y=reader.serial.whiten(rows.y[None], rows)[0],
+            rows[np.argsort(rows.x[data.serial.column], kind="stable")],
+            y=data.serial.whiten(rows.y[None], rows)[0],
         )
-    if solution.dimension > 0.02 * reader.count:
+    if solution.dimension > 0.02 * data.count:
         rows = rows.thinned(3000)
         free = 1 - solution.leverages(rows)
     return replace(rows, y=rows.y * np.sqrt(rows.weights / free))
@@ -106,7 +106,7 @@ def fit_shape(residuals: Rows, variables: Variables) -> Shape | None:
     if not axes:
         return None
     rows = np.eye(len(axes), dtype=int)
-    space = Space(
+    space = TensorSpace(
         tuple(axes),
         np.concatenate([np.outer(np.arange(len(a)) + 1, row) for a, row in zip(axes, rows, strict=True)]),
     )
@@ -130,7 +130,7 @@ def fit_shape(residuals: Rows, variables: Variables) -> Shape | None:
     power = _variance_power(residuals.y, logs)
     coefficients, logs = power * coefficients * np.sqrt(variances), power * logs
     terms = np.concatenate([space.terms, np.zeros((1, len(axes)), int)])
-    block = Block(Space(space.axes, terms), np.append(coefficients, -coefficients @ means))
+    block = Block(TensorSpace(space.axes, terms), np.append(coefficients, -coefficients @ means))
     return _floored(block, residuals.y, np.clip(logs, -_WIDEST, _WIDEST))
 
 

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.passes.reader import Variables
+from basisfit.passes.data import Variables
 from basisfit.spaces.marginal import Marginal
 from basisfit.tables.encoding import UNSEEN, Encoding
 

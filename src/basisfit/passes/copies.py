@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from basisfit.arrays import Flags, Floats, Integers
-from basisfit.passes.statistics import Rows
+from basisfit.passes.sums import Rows
 
 _PATTERN = 12  # distinct rows, for a pattern among them to be more than luck
 _POINT_MASS = 3  # times the copies that many rows have: a row that repeats still more is a common real outcome
@@ -40,11 +40,15 @@ def merge_copies(rows: Rows, count: int, together: bool) -> Copies:
     if multiples.max() == 1 or (count > len(rows) and np.count_nonzero(multiples > 1) < _PATTERN):
         return unmerged
     order = np.argsort(group, kind="stable")
-    starts = np.flatnonzero((np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[group[order]]) % multiples[group[order]] == 0)
+    starts = np.flatnonzero(
+        (np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[group[order]]) % multiples[group[order]] == 0
+    )
     weights = np.add.reduceat(rows.weights[order], starts) * (len(starts) / len(rows))
     seen = 1.0 if together else (len(rows) - 1) / (count - 1)  # the chance that a sampled row's copy is sampled
     merged = rows[order[starts]]
-    return Copies(Rows(merged.x, merged.y, weights), order[starts], 1 + float(sizes @ (multiples - 1)) / len(rows) / seen)
+    return Copies(
+        Rows(merged.x, merged.y, weights), order[starts], 1 + float(sizes @ (multiples - 1)) / len(rows) / seen
+    )
 
 
 def _hashed(keys: np.ndarray, values: Floats) -> np.ndarray:

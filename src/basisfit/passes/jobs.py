@@ -9,7 +9,7 @@ import numpy as np
 
 from basisfit.arrays import Flags, Floats
 from basisfit.passes.runner import Runner, one_blas_thread
-from basisfit.passes.statistics import Rows
+from basisfit.passes.sums import Rows
 from basisfit.tables.encoding import Encoding, Input, as_numbers, without_codes
 from basisfit.tables.table import Batch, Part
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from basisfit import kernels
 from basisfit.arrays import Floats, packed
-from basisfit.passes.statistics import Rows
+from basisfit.passes.sums import Rows
 from basisfit.tables.encoding import as_numbers
 from basisfit.tables.table import Batch, Labels
 

@@ -13,8 +13,8 @@ import numpy as np
 from basisfit import kernels
 from basisfit.arrays import Floats, Integers
 from basisfit.errors import BasisfitError
-from basisfit.passes.statistics import Rows, Statistics, accumulate
-from basisfit.spaces.space import Space
+from basisfit.passes.sums import Rows, Sums, accumulate
+from basisfit.spaces.space import TensorSpace
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Factor:
 class LevelSums:
     """The plain statistics, beside ZᵀWZ (sparse) and ZᵀW[Φ y 1]."""
 
-    plain: Statistics
+    plain: Sums
     overlap: Any
     totals: Floats
 
@@ -39,7 +39,7 @@ class LevelSums:
         return LevelSums(self.plain + other.plain, self.overlap + other.overlap, self.totals + other.totals)
 
     @classmethod
-    def of(cls, space: Space, rows: Rows, factors: tuple[Factor, ...], known: int = 0) -> "LevelSums":
+    def of(cls, space: TensorSpace, rows: Rows, factors: tuple[Factor, ...], known: int = 0) -> "LevelSums":
         starts = np.cumsum([0, *(factor.levels for factor in factors)])
         codes = rows.x[[factor.column for factor in factors]]
         if not (codes.min(initial=0) >= 0 and (codes < np.diff(starts)[:, None]).all()):
@@ -73,7 +73,7 @@ class LevelSums:
             direction = residual / diagonal + energy / (before + 1e-300) * direction
         return solution
 
-    def absorbed(self, factors: tuple[Factor, ...]) -> Statistics:
+    def absorbed(self, factors: tuple[Factor, ...]) -> Sums:
         """The statistics with the level effects integrated out."""
         plain, sums = self.plain, self.totals[: factors[0].levels].sum(axis=0)
         whole = np.block([[plain.gram, plain.cross[:, None]], [plain.cross, plain.squares]])
@@ -82,7 +82,7 @@ class LevelSums:
             # The effects are predicted too, so the overall level is as sure as a plain mean.
             whole += np.outer(sums, sums) / sums[-1] - np.outer(whole[-1], whole[-1]) / whole[-1, -1]
         whole = (whole + whole.T) / 2
-        return Statistics(plain.count, whole[:-2, :-2], whole[:-2, -2], max(float(whole[-2, -2]), 0.0))
+        return Sums(plain.count, whole[:-2, :-2], whole[:-2, -2], max(float(whole[-2, -2]), 0.0))
 
     def effects(self, factors: tuple[Factor, ...]) -> list[tuple[Floats, Floats]]:
         """The effects of each factor on y, and the weight of rows at each level."""

@@ -13,8 +13,8 @@ from basisfit import kernels
 from basisfit.arrays import Floats, Integers, packed
 from basisfit.bases.cells import Cells
 from basisfit.kernels import MOMENTS
-from basisfit.passes.statistics import Rows, Statistics, spline_sums
-from basisfit.spaces.space import Space
+from basisfit.passes.sums import Rows, Sums, spline_sums
+from basisfit.spaces.space import TensorSpace
 
 _NODES = np.polynomial.legendre.leggauss(MOMENTS)[0]
 _TO_WEIGHTS = np.linalg.inv(np.vander(_NODES, increasing=True))  # moments @ this = weights at the nodes
@@ -37,10 +37,10 @@ class Grid:
         y, weights = packed(rows.y), packed(rows.weights)
         cell, u = self.cells[0].locate(rows.x[self.columns[0]])
         if len(self.cells) == 1:
-            kernels.line_moments(cell, u, y, weights, total.squares, total.sums.reshape(-1, 2 * MOMENTS))
+            kernels.line_moments(cell, u, y, weights, total.squares, total.powers.reshape(-1, 2 * MOMENTS))
         else:
             other, v = self.cells[1].locate(rows.x[self.columns[1]])
-            kernels.plane_moments(cell * len(self.cells[1]) + other, u, v, y, weights, total.sums)
+            kernels.plane_moments(cell * len(self.cells[1]) + other, u, v, y, weights, total.powers)
             total.squares += (weights * y) @ y
         total.count += len(rows)
         return total
@@ -55,26 +55,26 @@ class Grid:
 @dataclass
 class Moments:
     grid: Grid
-    sums: Floats
+    powers: Floats  # (cells, 2, moments): the sums of the weights, and of the weighted y, times each power
     squares: Floats  # of y: in each cell along one input, and otherwise in all
     count: int = 0
 
     def __add__(self, other: "Moments") -> "Moments":
-        return Moments(self.grid, self.sums + other.sums, self.squares + other.squares, self.count + other.count)
+        return Moments(self.grid, self.powers + other.powers, self.squares + other.squares, self.count + other.count)
 
     @cached_property
     def _weights(self) -> Floats:
         """The rule's weights for 1 and for y: (2, nodes) or (2, nodes, nodes)."""
         shape = [len(cells) for cells in self.grid.cells]
         if len(shape) == 1:
-            return packed((self.sums @ _TO_WEIGHTS).transpose(1, 0, 2)).reshape(2, -1)
-        weights = self.sums.reshape(-1, MOMENTS**2) @ np.kron(_TO_WEIGHTS, _TO_WEIGHTS)
+            return packed((self.powers @ _TO_WEIGHTS).transpose(1, 0, 2)).reshape(2, -1)
+        weights = self.powers.reshape(-1, MOMENTS**2) @ np.kron(_TO_WEIGHTS, _TO_WEIGHTS)
         weights = weights.reshape(*shape, 2, MOMENTS, MOMENTS).transpose(2, 0, 3, 1, 4)
         return packed(weights).reshape(2, shape[0] * MOMENTS, -1)
 
     def masses(self, side: int) -> Floats:
         """The weight of rows in each cell along one side."""
-        return np.asarray(self.sums[:, 0, 0].reshape(len(self.grid.cells[0]), -1).sum(axis=1 - side))
+        return np.asarray(self.powers[:, 0, 0].reshape(len(self.grid.cells[0]), -1).sum(axis=1 - side))
 
     def quadrature(self) -> tuple[Floats, Floats, Floats, Floats]:
         """For one input: the nodes, their weights for 1 and for y, and their shares of their cell's y²."""
@@ -85,7 +85,7 @@ class Moments:
             np.repeat(self.squares / MOMENTS, MOMENTS),
         )
 
-    def statistics(self, space: Space, tolerance: float) -> Statistics | None:
+    def sums(self, space: TensorSpace, tolerance: float) -> Sums | None:
         """None if the cells do not resolve the space to that relative error."""
         if space.rotated or any(axis.coordinate.columns[0] not in self.grid.columns for axis in space.axes):
             return None
@@ -94,20 +94,20 @@ class Moments:
             # A spline is only ever asked for on a subset of the edges, where the rule is exact.
             sums = spline_sums(space, *self.quadrature()[:3])
             if sums is not None:
-                return Statistics(self.count, *sums, squares)
+                return Sums(self.count, *sums, squares)
         sides = [self._side(space, side, tolerance < 1e-8) for side in range(len(self.grid.cells))]
         if max(error for _, _, error in sides) > tolerance:
             return None
         first, rows, _ = sides[0]
         if len(sides) == 1:
             sums = (first * weights) @ first.T, first @ weighted
-            return Statistics(self.count, *sums, squares).of_terms(rows)
+            return Sums(self.count, *sums, squares).of_functions(rows)
         second, columns, _ = sides[1]
         (across, row_pairs), (down, column_pairs) = _pairs(first, rows), _pairs(second, columns)
         gram = np.linalg.multi_dot([across, weights, down.T])[row_pairs, column_pairs]
-        return Statistics(self.count, gram, (first @ weighted @ second.T)[rows, columns], squares)
+        return Sums(self.count, gram, (first @ weighted @ second.T)[rows, columns], squares)
 
-    def _side(self, space: Space, side: int, thorough: bool) -> tuple[Floats, Integers, float]:
+    def _side(self, space: TensorSpace, side: int, thorough: bool) -> tuple[Floats, Integers, float]:
         """The distinct factors along one side at its nodes, each term's factor, and the rule's error."""
         factors, factor = space.factors(self.grid.columns[side])
         values = factors.design(self.grid.points(side, _NODES))

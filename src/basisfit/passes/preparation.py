@@ -1,4 +1,4 @@
-"""From a profile to one reader for each output."""
+"""From a profile to one data for each output."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,13 +8,13 @@ import numpy as np
 from basisfit.arrays import Floats, Integers
 from basisfit.errors import BasisfitError
 from basisfit.passes.copies import merge_copies
+from basisfit.passes.data import Data, Variables
 from basisfit.passes.jobs import Layout, Response
 from basisfit.passes.levels import Factor
 from basisfit.passes.profile import Profile
-from basisfit.passes.reader import Reader, Variables
 from basisfit.passes.sample import Picked
 from basisfit.passes.screening import drop_values, gross_outliers
-from basisfit.passes.statistics import Rows, orthonormalised
+from basisfit.passes.sums import Rows, orthonormalised
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.marginal import Marginal
 from basisfit.tables.encoding import Encoding, Roles
@@ -27,8 +27,8 @@ _NOTED_COPIES = 1.05  # fewer copies for each row change no error visibly
 
 @dataclass(frozen=True)
 class Prepared:
-    reader: Reader
-    unscreened: Reader | None  # with the outliers, if there are any
+    data: Data
+    unscreened: Data | None  # with the outliers, if there are any
     rows: int
     notes: tuple[str, ...]
     outliers: str = ""  # where they are
@@ -63,7 +63,7 @@ class Preparation:
         )
 
     def prepare(self, name: str, place: int, screen: bool, centred: bool) -> Prepared:
-        """The reader of output number `place`. With `screen`, copies are merged and gross outliers set aside."""
+        """The data of output number `place`. With `screen`, copies are merged and gross outliers set aside."""
         count = self.profile.rows - self.profile.ranges[name].missing
         codes = self.profile.codes.get(name, ())
         rows, used = Response(name).usable(self.batch, self.x, self.weights)
@@ -89,7 +89,7 @@ class Preparation:
         size = float(np.abs(clean - centre).max()) or abs(centre) or 1.0  # first, so that squares cannot overflow
         scale = size * (float(np.sqrt(np.mean(((clean - centre) / size) ** 2))) or 1.0)
         rows = replace(rows, y=(rows.y - centre) * (1 / scale))
-        reader = Reader(
+        data = Data(
             rows,
             len(rows) if complete else count,
             self.variables if len(sources) == len(used) else self._variables_on(sources),
@@ -99,11 +99,11 @@ class Preparation:
             keys=self.profile.keys,
         )
         if not places:
-            return Prepared(reader, None, count, tuple(notes))
+            return Prepared(data, None, count, tuple(notes))
         more = f" and {len(places) - _NAMED_ROWS} more" if len(places) > _NAMED_ROWS else ""
         where = ", ".join(places[:_NAMED_ROWS]) + more + ("" if complete else ", and perhaps others outside the sample")
-        screened = reader.then(partial(drop_values, (outliers - centre) * (1 / scale)))
-        return Prepared(screened, reader, count, tuple(notes), where)
+        screened = data.then(partial(drop_values, (outliers - centre) * (1 / scale)))
+        return Prepared(screened, data, count, tuple(notes), where)
 
     def _variables_on(self, used: Integers) -> Variables:
         """For an output with gaps or copies. An input's range shrinks where the output stops well short of its end."""

@@ -67,7 +67,9 @@ class Profile:
         return Encoding(tuple(inputs))
 
 
-def profile_table(table: Table, roles: Roles, drop_missing: bool, runner: Runner, codes: Codes | None = None) -> Profile:
+def profile_table(
+    table: Table, roles: Roles, drop_missing: bool, runner: Runner, codes: Codes | None = None
+) -> Profile:
     """With `drop_missing`, rows that lack an output are left out of its fit instead of being an error."""
     parts, profile = table.parts(roles.names), None
     for quota in quotas(len(parts)) if parts else ():

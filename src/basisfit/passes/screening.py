@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from basisfit.arrays import Floats, Integers
-from basisfit.passes.statistics import Rows
+from basisfit.passes.sums import Rows
 from basisfit.tables.encoding import Encoding
 
 _NEIGHBOURS = 8

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from basisfit.arrays import Floats, Integers
-from basisfit.passes.statistics import Rows, Statistics
-from basisfit.spaces.space import Space
+from basisfit.passes.sums import Rows, Sums
+from basisfit.spaces.space import TensorSpace
 
 _MOST = 0.9999
 
@@ -43,9 +43,9 @@ class Serial:
         """What whitening adds to a log likelihood."""
         return -float(np.log(self._chain(rows)[2]).sum())
 
-    def statistics(self, space: Space, rows: Rows) -> Statistics:
+    def sums(self, space: TensorSpace, rows: Rows) -> Sums:
         design, y = self.whiten(space.design(rows.x), rows), self.whiten(rows.y[None], rows)[0]
-        return Statistics(len(rows), design @ design.T, design @ y, float(y @ y))
+        return Sums(len(rows), design @ design.T, design @ y, float(y @ y))
 
     def scores(self, residuals: Rows) -> Floats:
         order, carried, scale = self._chain(residuals)

@@ -13,7 +13,7 @@ from basisfit.projection.nested import NestedFits
 from basisfit.projection.options import Projection
 
 
-class Candidate(NamedTuple):
+class PathEntry(NamedTuple):
     """One model that the search considered. The criterion is −‖b̂‖ₙ² + pen, in the units of y²."""
 
     family: str

@@ -12,7 +12,7 @@ from basisfit.limits import MAX_TERMS
 from basisfit.projection.families import Family, spans_constant
 from basisfit.projection.options import Projection
 from basisfit.spaces import index_sets
-from basisfit.spaces.space import Axis, Space
+from basisfit.spaces.space import Axis, TensorSpace
 
 SPARSE = {
     "total degree": index_sets.total_degree,
@@ -52,7 +52,7 @@ class Collection:
         return self.constant + len(self.lines)
 
     @cached_property
-    def space(self) -> Space:
+    def space(self) -> TensorSpace:
         """The trend, then the levels."""
         shifts = [self.tensor or (axis.mixing is None and spans_constant(axis)) for axis in self.axes]
         terms = np.zeros((self.trend_size + len(self.levels), len(self.lines) + len(self.axes)), np.int64)
@@ -60,7 +60,7 @@ class Collection:
         terms[self.trend_size :, len(self.lines) :] = (self.levels + np.array(shifts, int)) * (
             self.tensor | (self.levels > 0)
         )
-        return Space((*self.lines, *self.axes), terms)
+        return TensorSpace((*self.lines, *self.axes), terms)
 
     def terms(self, chain: Chain) -> Integers:
         """The chain's terms in `space`."""

@@ -8,19 +8,20 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.errors import StabilityWarning
+from basisfit.model.member import Member
 from basisfit.model.model import Selection
 from basisfit.model.noise import Estimate, fit_shape, relative_noise, reweighed, standard_residuals
 from basisfit.model.solution import Solution
+from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job
-from basisfit.passes.reader import Reader
-from basisfit.passes.statistics import Statistics, orthonormalised
-from basisfit.projection.choice import Candidate, Choice, choose
+from basisfit.passes.sums import Sums, orthonormalised
+from basisfit.projection.choice import Choice, PathEntry, choose
 from basisfit.projection.greedy import GREEDY
 from basisfit.projection.margins import with_stable_margins
 from basisfit.projection.nested import NestedFits
 from basisfit.projection.options import Projection
 from basisfit.projection.search import select
-from basisfit.spaces.block import Block, triangular_root
+from basisfit.spaces.block import Block
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Search:
         sizes[columns] = levels.max(axis=0, initial=-1)[: len(columns)] + 1
         return tuple(sizes.tolist())
 
-    def renewed(self, statistics: Statistics, options: Projection) -> "Search":
+    def renewed(self, statistics: Sums, options: Projection) -> "Search":
         """A search of one fixed model, from the statistics of more rows."""
         best = self.choice.best
         fits = NestedFits(best.collection, best.chain, statistics, None)
@@ -52,10 +53,10 @@ class Search:
         return (self.choice.criteria[chain] - best.squares) * self.scale**2 / best.count - shift
 
     @cached_property
-    def candidates(self) -> list[Candidate]:
+    def candidates(self) -> list[PathEntry]:
         choice = self.choice
         return [
-            Candidate(
+            PathEntry(
                 fits.collection.family.name,
                 fits.chain.shape,
                 self.dimensions(fits, model),
@@ -109,8 +110,8 @@ class Search:
         return fitted[order[: length - trend]], fitted[:trend]
 
 
-def project(reader: Reader, options: Projection) -> Job[tuple[Estimate, Search]]:
-    choice = yield from select(reader, options)
+def project(data: Data, options: Projection) -> Job[tuple[Estimate, Search]]:
+    choice = yield from select(data, options)
     best = choice.best
     if not choice.admitted[choice.chain][choice.model]:
         warnings.warn(
@@ -121,19 +122,19 @@ def project(reader: Reader, options: Projection) -> Job[tuple[Estimate, Search]]
             stacklevel=2,
         )
     noise = choice.noise_variance
-    solution = yield from _solution(choice, reader, options, noise, None)
-    residuals = standard_residuals(reader, solution)
-    shape = fit_shape(residuals, reader.variables)
-    noisy = None if shape is None else reweighed(reader, shape, 2.0)
+    solution = yield from _solution(choice, data, options, noise, None)
+    residuals = standard_residuals(data, solution)
+    shape = fit_shape(residuals, data.variables)
+    noisy = None if shape is None else reweighed(data, shape, 2.0)
     if shape is not None:
         noise = float(np.mean((residuals.y / relative_noise(shape, residuals.x)) ** 2)) + shape.slack
-        solution = yield from _solution(choice, reader, options, noise, noisy)
-        reader = reweighed(reader, shape)
-    if options.dimensions is None and len(reader.variables.smooth) > 1:
-        solution = replace(solution, doubt=solution.doubt + (yield from _rival_doubt(choice, noise, noisy)))
-    response = reader.response
-    search = Search(choice, max(reader.variables.sources) + 1, response.centre, response.scale)
-    return Estimate(solution, reader, shape), search
+        solution = yield from _solution(choice, data, options, noise, noisy)
+        data = reweighed(data, shape)
+    if options.dimensions is None and len(data.variables.smooth) > 1:
+        solution = replace(solution, errors=solution.errors + (yield from _rival_errors(choice, noise, noisy)))
+    response = data.response
+    search = Search(choice, max(data.variables.sources) + 1, response.centre, response.scale)
+    return Estimate(solution, data, shape), search
 
 
 def error_root(inverse: Floats, meat: Floats | None) -> Floats:
@@ -144,7 +145,7 @@ def error_root(inverse: Floats, meat: Floats | None) -> Floats:
     return np.asarray(directions * np.sqrt(np.maximum(spectrum, 0)))
 
 
-def _rival_doubt(choice: Choice, noise: float, noisy: Reader | None) -> Job[tuple[Block, ...]]:
+def _rival_errors(choice: Choice, noise: float, noisy: Data | None) -> Job[tuple[Block, ...]]:
     """The errors of the model that a light penalty would pick, among those not grown from the data.
 
     With several inputs the next terms of one chain point in few directions, and the bias lies in many.
@@ -159,30 +160,32 @@ def _rival_doubt(choice: Choice, noise: float, noisy: Reader | None) -> Job[tupl
     _, chain, model = min(rivals)
     fits, length = choice.fits[chain], choice.fits[chain].lengths[model]
     space, inverse = fits.collection.space.subspace(fits.terms[:length]), fits.inverse[:length, :length]
-    meat = None if noisy is None else (yield from noisy.statistics([space]))[0].gram
-    return (Block(space, np.zeros(length), triangular_root(inverse.T @ error_root(inverse, meat) * noise**0.5)),)
+    meat = None if noisy is None else (yield from noisy.sums([space]))[0].gram
+    return (Block.with_errors(space, np.zeros(length), inverse.T @ error_root(inverse, meat) * noise**0.5),)
 
 
-def _solution(choice: Choice, reader: Reader, options: Projection, noise: float, noisy: Reader | None) -> Job[Solution]:
+def _solution(choice: Choice, data: Data, options: Projection, noise: float, noisy: Data | None) -> Job[Solution]:
     """`noisy` weighs the rows by their noise variance, for the sandwich covariance of an unweighted fit.
 
-    A selected model also carries the doubt of the next few terms: their variance, and their bias as estimated.
+    A selected model also carries the error of the next few terms: their variance, and their bias as estimated.
     """
     best, length = choice.best, choice.length
     stable = best.lengths[choice.admitted[choice.chain]].max(initial=0)
     wider = int(np.clip(1.25 * length + 2, length, max(stable, length))) if options.dimensions is None else length
     space, inverse = best.collection.space.subspace(best.terms[:wider]), best.inverse[:wider, :wider]
-    free = [column for column in reader.variables.smooth if column not in options.bases]
-    space = with_stable_margins(space, inverse[:length, :length], reader, free)
-    meat = None if noisy is None else (yield from noisy.statistics([space]))[0].gram
+    free = [column for column in data.variables.smooth if column not in options.bases]
+    space = with_stable_margins(space, inverse[:length, :length], data, free)
+    meat = None if noisy is None else (yield from noisy.sums([space]))[0].gram
     errors = error_root(inverse, meat)
     root = inverse.T[:length, :length] @ errors[:length] * noise**0.5
-    block = Block(space.subspace(np.arange(length)), best.coefficients(length), triangular_root(root))
-    doubt: tuple[Block, ...] = ()
+    block = Block.with_errors(space.subspace(np.arange(length)), best.coefficients(length), root)
+    further_errors: tuple[Block, ...] = ()
     if wider > length:
         further = np.column_stack([errors[length:] * noise**0.5, best.scores[length:wider] / 2**0.5])
-        doubt = (Block(space, np.zeros(wider), triangular_root(inverse.T[:, length:] @ further)),)
+        further_errors = (Block.with_errors(space, np.zeros(wider), inverse.T[:, length:] @ further),)
     limit = "fixed" if options.dimensions else "precision" if noise < 1e-20 else choice.limit
     if limit == "noise" and best.chain.ends[choice.model] >= 0.9 * max(f.chain.ends[-1] for f in choice.fits) > 20:
         limit = "terms"
-    return Solution((block,), noise, int(best.ranks[choice.model]), limit, doubt=doubt)
+    member = Member(block, determined=(inverse.diagonal()[:length] != 0).astype(np.float32))
+    inverse_precision = replace(block, root=root / max(noise, 1e-300) ** 0.5)
+    return Solution((member,), (inverse_precision,), noise, int(best.ranks[choice.model]), limit, further_errors)

@@ -9,7 +9,7 @@ import numpy as np
 
 from basisfit.bases import Basis, Cosine, Hermite, Legendre, Line, Spline
 from basisfit.errors import BasisfitError
-from basisfit.passes.reader import Variables
+from basisfit.passes.data import Variables
 from basisfit.projection.options import Projection
 from basisfit.spaces.coordinate import Bend, Coordinate
 from basisfit.spaces.marginal import Marginal

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from basisfit.arrays import Integers
+from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job, finish
-from basisfit.passes.reader import Reader
-from basisfit.passes.statistics import Statistics, orthonormalised
+from basisfit.passes.sums import Sums, orthonormalised
 from basisfit.projection.collection import Chain, Collection
 from basisfit.projection.families import Family
 from basisfit.projection.nested import NestedFits
@@ -24,32 +24,32 @@ _ROUNDS = 12
 _HOPEFUL = 0.6  # of the gain that a term needs, for a sketch to pass it on
 
 
-def greedy_collection(family: Family, lines: tuple[Axis, ...], reader: Reader) -> tuple[Collection, Statistics]:
+def greedy_collection(family: Family, lines: tuple[Axis, ...], data: Data) -> tuple[Collection, Sums]:
     """Forward selection among the neighbours of the terms so far, while a term beats the best of pure noise.
 
-    The reader must be complete.
+    The data must be complete.
     """
-    categories = reader.variables.categories
-    contrasts = [category_axis(c, reader.sample.x[c], levels, independent=True) for c, levels in categories.items()]
+    categories = data.variables.categories
+    contrasts = [category_axis(c, data.sample.x[c], levels, independent=True) for c, levels in categories.items()]
     axes = (*family.axes(np.minimum(family.sizes, _HIGHEST).tolist()), *contrasts)
     collection = Collection(family, axes, np.zeros((0, len(axes)), np.int16), False, [], lines, constant=True)
     for _ in range(_ROUNDS):
         before, wide = collection.levels, _widened(collection, _TRIED)
-        collection, statistics = finish(_selected(wide, reader, _chance(wide)))
+        collection, statistics = finish(_selected(wide, data, _chance(wide)))
         if not len(without(collection.levels, before)):
             break
     return collection, statistics
 
 
-def regrown(pilot: NestedFits, reader: Reader) -> Job[tuple[Collection, Statistics]]:
+def regrown(pilot: NestedFits, data: Data) -> Job[tuple[Collection, Sums]]:
     """The greedy chain of a pilot, carried on over more rows. Sketches pick the terms that are worth a full pass."""
     collection, coefficients = pilot.collection, pilot.coefficients(len(pilot.terms))
     for _ in range(_ROUNDS):
         before, wide = collection.levels, _widened(collection, _TRIED // 2)
-        sketch = yield from reader.minus([Block(collection.space, coefficients)]).sketch(wide.space)
+        sketch = yield from data.minus([Block(collection.space, coefficients)]).sketch(wide.space)
         hopeful = _forward(sketch, len(collection.space), _HOPEFUL * _chance(wide)) - wide.trend_size
         screened = replace(wide, levels=wide.levels[hopeful[hopeful >= 0]])
-        collection, statistics = yield from _selected(screened, reader, _chance(wide))
+        collection, statistics = yield from _selected(screened, data, _chance(wide))
         if len(without(collection.levels, before)) <= 2 + 0.2 * len(before):
             break
         inverse = orthonormalised(statistics.gram)
@@ -62,13 +62,13 @@ def _chance(tried: Collection) -> float:
     return 1.6 * math.log(len(tried.space) + 4)
 
 
-def _selected(collection: Collection, reader: Reader, least: float) -> Job[tuple[Collection, Statistics]]:
+def _selected(collection: Collection, data: Data, least: float) -> Job[tuple[Collection, Sums]]:
     """The collection cut to the terms that forward selection takes, as one chain in that order."""
-    statistics, trend = (yield from reader.statistics([collection.space]))[0], collection.trend_size
+    statistics, trend = (yield from data.sums([collection.space]))[0], collection.trend_size
     terms = _forward(statistics, trend, least)
     chain = Chain(GREEDY, np.arange(len(terms) - trend), np.arange(len(terms) - trend + 1))
     levels = collection.levels[terms[trend:] - trend]
-    return replace(collection, levels=levels, chains=[chain]), statistics.of_terms(terms)
+    return replace(collection, levels=levels, chains=[chain]), statistics.of_functions(terms)
 
 
 def _widened(collection: Collection, count: int) -> Collection:
@@ -92,7 +92,7 @@ def _widened(collection: Collection, count: int) -> Collection:
     return replace(collection, levels=np.concatenate([chosen, tried[simplest[: max(count, len(mains))]]]))
 
 
-def _forward(statistics: Statistics, given: int, least: float) -> Integers:
+def _forward(statistics: Sums, given: int, least: float) -> Integers:
     """The first `given` terms, then those that gain `least` noise variances, in pivoted Cholesky order."""
     gram, cross, residual = statistics.gram, statistics.cross.copy(), statistics.squares
     left, size = gram.diagonal().copy(), len(gram)

@@ -5,21 +5,21 @@ from dataclasses import replace
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.passes.reader import Reader
+from basisfit.passes.data import Data
 from basisfit.spaces.coordinate import Bend
-from basisfit.spaces.space import Space
+from basisfit.spaces.space import TensorSpace
 
 _SHARES = 0.99 * 0.6 ** np.arange(12)[::-1]  # of the widest margin
 
 
-def with_stable_margins(space: Space, inverse: Floats, reader: Reader, columns: list[int]) -> Space:
+def with_stable_margins(space: TensorSpace, inverse: Floats, data: Data, columns: list[int]) -> TensorSpace:
     """The space with each clamp as wide as stability allows: a parabola goes far, a long series does not.
 
     `inverse` orthonormalises the space's first terms. The clamps start where the data end, so no fit changes.
     """
     if not columns:
         return space
-    x, marginals = reader.sample.x, [reader.variables.marginals[column] for column in columns]
+    x, marginals = data.sample.x, [data.variables.marginals[column] for column in columns]
     clamps = {column: marginal.clamp for column, marginal in zip(columns, marginals, strict=True)}
     ends = np.column_stack([x[columns].argmin(axis=1), x[columns].argmax(axis=1)])
     probes = np.repeat(x[:, ends, None], len(_SHARES), axis=3)
@@ -36,11 +36,11 @@ def with_stable_margins(space: Space, inverse: Floats, reader: Reader, columns: 
     return _clamped(space, clamps)
 
 
-def _clamped(space: Space, clamps: dict[int, Bend]) -> Space:
+def _clamped(space: TensorSpace, clamps: dict[int, Bend]) -> TensorSpace:
     axes = []
     for axis in space.axes:
         coordinate = axis.coordinate
         if coordinate.bends and coordinate.columns[0] in clamps:
             coordinate = replace(coordinate, bends=(clamps[coordinate.columns[0]], *coordinate.bends[1:]))
         axes.append(replace(axis, coordinate=coordinate))
-    return Space(tuple(axes), space.terms)
+    return TensorSpace(tuple(axes), space.terms)

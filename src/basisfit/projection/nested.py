@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from basisfit.arrays import Flags, Floats
-from basisfit.passes.statistics import ROUNDING, Statistics, orthonormalised
+from basisfit.passes.sums import ROUNDING, Sums, orthonormalised
 from basisfit.projection.collection import Chain, Collection
 from basisfit.projection.options import Projection
 
@@ -19,7 +19,7 @@ class NestedFits:
         self,
         collection: Collection,
         chain: Chain,
-        statistics: Statistics,
+        statistics: Sums,
         probes: Floats | None,
         rounding: float = ROUNDING,
     ) -> None:
@@ -28,7 +28,7 @@ class NestedFits:
         self.terms = collection.terms(chain)
         self.lengths = collection.trend_size + chain.ends
         self._shared, self.count = statistics, statistics.count
-        own = statistics.of_terms(self.terms)
+        own = statistics.of_functions(self.terms)
         self.cross, self.squares = own.cross, own.squares
         self.inverse = orthonormalised(own.gram, rounding)
         self.ranks = np.append(0, np.cumsum(self.inverse.diagonal() > 0))[self.lengths]
@@ -41,9 +41,9 @@ class NestedFits:
 
     @property
     def gram(self) -> Floats:
-        return self._shared.of_terms(self.terms).gram
+        return self._shared.of_functions(self.terms).gram
 
-    def correct(self, residual: Statistics, length: int = 0) -> None:
+    def correct(self, residual: Sums, length: int = 0) -> None:
         """Renew the fits from the statistics of the residuals of the one that has `length` terms."""
         change = self.inverse @ residual.cross
         self.scores[length:] = 0
@@ -69,7 +69,7 @@ class NestedFits:
         terms = self.terms[self.collection.trend_size : self.lengths[model]]
         if not len(terms):
             return 0.0
-        spectrum = np.linalg.eigvalsh(self._shared.of_terms(terms).gram) / self.count
+        spectrum = np.linalg.eigvalsh(self._shared.of_functions(terms).gram) / self.count
         return float(1 / spectrum[0]) if spectrum[0] > max(1e-15 * spectrum[-1], 1e-150) else math.inf
 
     def needed_beta(self, model: int, options: Projection) -> float:

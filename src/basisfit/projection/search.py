@@ -9,10 +9,10 @@ import numpy as np
 from basisfit.arrays import Floats
 from basisfit.bases.cells import Cells
 from basisfit.bases.quadrature import graded
+from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job, finish
 from basisfit.passes.moments import Grid
-from basisfit.passes.reader import Reader
-from basisfit.passes.statistics import ROUNDING, Statistics
+from basisfit.passes.sums import ROUNDING, Sums
 from basisfit.projection.choice import Choice, choose
 from basisfit.projection.collection import Collection, collections
 from basisfit.projection.families import Family, families, trend_axes
@@ -22,31 +22,32 @@ from basisfit.projection.options import Projection
 from basisfit.spaces.block import Block
 
 _PILOT_ROWS = 6000
+_CLOSE_CALL_ROWS = (40_000, 500_000)  # between these, a tenth of the rows settles what the pilot cannot
 _CLOSE = 25.0  # in noise variances: a chain that is further behind in the pilot is dropped
 _GRAM_FLOOR = 1e-14  # the share of Σy² that a Gram matrix cannot tell from zero
 _ROUNDING_FLOOR = 1e-30
 
 
-def select(reader: Reader, options: Projection) -> Job[Choice]:
+def select(data: Data, options: Projection) -> Job[Choice]:
     """The minimiser of the criterion over all the models searched."""
-    tried = list(families(reader.variables, options))
+    tried = list(families(data.variables, options))
     columns = tried[0].columns
-    gridded = 0 < len(columns) <= 2 and not (reader.complete or reader.factors or reader.variables.flags)
-    if gridded and (choice := (yield from _on_grid(reader, options, columns))):
+    gridded = 0 < len(columns) <= 2 and not (data.complete or data.factors or data.variables.flags)
+    if gridded and (choice := (yield from _on_grid(data, options, columns))):
         return choice
-    if reader.complete or options.box is not None or options.gram_power:
-        choice = yield from _grow(reader, options, tried)
+    if data.complete or options.box is not None or options.gram_power:
+        choice = yield from _grow(data, options, tried)
     else:
         # A pass costs the square of its terms, so fewer rows pick the family and the shape.
-        choice = finish(select(reader.sampled(_PILOT_ROWS), options))
-        some = reader.thinned()
+        choice = finish(select(data.sampled(_PILOT_ROWS), options))
+        some = data.thinned(int(np.clip(data.count / 10, *_CLOSE_CALL_ROWS)))
         choice = yield from _continued(choice, some, options, rivals=True)
-        if some is not reader:
-            choice = yield from _continued(choice, reader, options, rivals=False)
-    return (yield from _refined(_towards_polynomials(choice, reader, options), reader, options))
+        if some is not data:
+            choice = yield from _continued(choice, data, options, rivals=False)
+    return (yield from _refined(_towards_polynomials(choice, data, options), data, options))
 
 
-def _continued(pilot: Choice, reader: Reader, options: Projection, rivals: bool) -> Job[Choice]:
+def _continued(pilot: Choice, data: Data, options: Projection, rivals: bool) -> Job[Choice]:
     """The pilot's best model on more rows. With `rivals`, two greedy chains that are close to it compete.
 
     Polynomials go first among those, since other series converge slowly at the ends, and so lose as rows are added.
@@ -57,34 +58,34 @@ def _continued(pilot: Choice, reader: Reader, options: Projection, rivals: bool)
     chains.sort(key=lambda fits: fits.collection.family.name != "legendre")
     greedy = []
     for fits in chains[: 2 if rivals else int(pilot.best.chain.shape == GREEDY)]:
-        greedy.append((yield from regrown(fits, reader)))
-    return (yield from _grow(reader, options, [pilot.best.collection.family], pilot, greedy))
+        greedy.append((yield from regrown(fits, data)))
+    return (yield from _grow(data, options, [pilot.best.collection.family], pilot, greedy))
 
 
-def _on_grid(reader: Reader, options: Projection, columns: tuple[int, ...]) -> Job[Choice | None]:
+def _on_grid(data: Data, options: Projection, columns: tuple[int, ...]) -> Job[Choice | None]:
     """The search from one pass of local moments, or None if the data ask for more than its cells resolve."""
-    most = 36 if len(columns) == 2 else 160 if reader.count < 3e5 else 320  # functions along one axis
-    grid = _grid(reader, columns, int(1.6 * most))
-    reader = yield from reader.gridded(grid)
-    moments, marginals = reader.moments, dict(reader.variables.marginals)
+    most = 36 if len(columns) == 2 else 160 if data.count < 3e5 else 320  # functions along one axis
+    grid = _grid(data, columns, int(1.6 * most))
+    data = yield from data.gridded(grid)
+    moments, marginals = data.moments, dict(data.variables.marginals)
     assert moments is not None
     for side, column in enumerate(columns):
         marginals[column] = marginals[column].counted(grid.cells[side].edges, moments.masses(side))
-    tried = list(families(replace(reader.variables, marginals=marginals), options))
+    tried = list(families(replace(data.variables, marginals=marginals), options))
     if options.literal:  # a space that the cells do not resolve then gets a pass of its own
-        return (yield from _refined((yield from _grow(reader, options, tried)), reader, options))
+        return (yield from _refined((yield from _grow(data, options, tried)), data, options))
     tried = [replace(family, sizes=tuple(min(size, most) for size in family.sizes)) for family in tried]
-    choice = yield from _grow(reader, options, tried)
+    choice = yield from _grow(data, options, tried)
     chain = choice.best.chain
     outgrown = choice.best.collection.levels[chain.members[: chain.ends[choice.model]]].max(initial=0) > 0.85 * most
-    if outgrown or choice.noise_variance < _floor(reader, 1e-7):
+    if outgrown or choice.noise_variance < _floor(data, 1e-7):
         return None
-    return (yield from _refined(choice, reader, options, grid))
+    return (yield from _refined(choice, data, options, grid))
 
 
-def _towards_polynomials(choice: Choice, reader: Reader, options: Projection) -> Choice:
+def _towards_polynomials(choice: Choice, data: Data, options: Projection) -> Choice:
     """Among fits that a Gram matrix cannot tell from exact, polynomials are the ones that go on converging."""
-    floor = _floor(reader, _GRAM_FLOOR)
+    floor = _floor(data, _GRAM_FLOOR)
     chains = [c for c, fits in enumerate(choice.fits) if fits.collection.family.name == "legendre"]
     if choice.noise_variance > 10 * floor or options.literal or not chains:
         return choice
@@ -94,10 +95,10 @@ def _towards_polynomials(choice: Choice, reader: Reader, options: Projection) ->
     return replace(choice, chain=chain, model=model) if exact else choice
 
 
-def _grid(reader: Reader, columns: tuple[int, ...], count: int) -> Grid:
+def _grid(data: Data, columns: tuple[int, ...], count: int) -> Grid:
     cells = []
     for column in columns:
-        marginal = reader.variables.marginals[column]
+        marginal = data.variables.marginals[column]
         low, high = marginal.position(marginal.distinct[[0, -1]], 0.2)
         edges = marginal.at((graded(low, high, count) + np.linspace(low, high, count + 1)) / 2, 0.2)
         edges = np.unique(marginal.unscaled(edges))
@@ -105,62 +106,62 @@ def _grid(reader: Reader, columns: tuple[int, ...], count: int) -> Grid:
     return Grid(columns, tuple(cells))
 
 
-def _variance(reader: Reader) -> float:
+def _variance(data: Data) -> float:
     """What the noise is set against before stability relaxes. Passing through a mostly constant y proves nothing."""
-    return 0.0 if reader.sample.mostly_constant else float(reader.sample.y.var())
+    return 0.0 if data.sample.mostly_constant else float(data.sample.y.var())
 
 
-def _floor(reader: Reader, share: float) -> float:
-    return share * max(float(np.mean(reader.sample.y**2)), 1e-200)
+def _floor(data: Data, share: float) -> float:
+    return share * max(float(np.mean(data.sample.y**2)), 1e-200)
 
 
 def _grow(
-    reader: Reader,
+    data: Data,
     options: Projection,
     tried: list[Family],
     pilot: Choice | None = None,
-    chains: Sequence[tuple[Collection, Statistics]] = (),
+    chains: Sequence[tuple[Collection, Sums]] = (),
 ) -> Job[Choice]:
     """Double the size of the promising families until their best model is well inside. Greedy `chains` compete."""
     columns = tried[0].columns
-    lines, inputs = trend_axes(reader.variables, options, reader.count), len(columns)
+    lines, inputs = trend_axes(data.variables, options, data.count), len(columns)
     only = None if pilot is None else pilot.best.chain.shape
-    count = reader.effective_count
+    count = data.effective_count
     most = int(min(count if options.gram_power else max(count / 2, 1), 1000 if inputs == 1 else 800))
     budget = min(most, int(np.clip(4 * count**0.3, 24, 64)) if inputs == 1 else max(100, 4 * inputs))
     budget = budget if pilot is None else min(most, 2 * pilot.length + 10)
     tolerance = 1e-11 if options.literal or options.gram_power else 1e-2
     # Moments in a plane lose two more digits. A term kept on the strength of those makes refinement diverge.
-    rounding = ROUNDING * (100 if reader.moments is not None and inputs == 2 else 1)
-    probes = None if options.gram_power else _probe_points(reader, columns)
+    rounding = ROUNDING * (100 if data.moments is not None and inputs == 2 else 1)
+    probes = None if options.gram_power else _probe_points(data, columns)
 
-    def fitted(collection: Collection, statistics: Statistics) -> list[NestedFits]:
+    def fitted(collection: Collection, statistics: Sums) -> list[NestedFits]:
         design = None if probes is None else collection.space.design(probes)
         return [NestedFits(collection, chain, statistics, design, rounding) for chain in collection.chains]
 
     greedy = [fits for chain in chains for fits in fitted(*chain)]
-    interacting = inputs + len(reader.variables.categories) > 1 and inputs > 0 and reader.complete
+    interacting = inputs + len(data.variables.categories) > 1 and inputs > 0 and data.complete
     if interacting and options.trend and options.box is None and not options.gram_power:
-        greedy += [fits for f in tried if f.nested for fits in fitted(*greedy_collection(f, lines, reader))]
+        greedy += [fits for f in tried if f.nested for fits in fitted(*greedy_collection(f, lines, data))]
     found: dict[int, list[NestedFits]] = {}
-    variance = _variance(reader)
+    variance = _variance(data)
     growing = [] if only == GREEDY else list(range(len(tried)))
     while True:
         made = [(i, c) for i in growing for c in collections(tried[i], lines, options, budget, only)]
-        statistics = yield from reader.statistics([collection.space for _, collection in made], tolerance)
+        statistics = yield from data.sums([collection.space for _, collection in made], tolerance)
         found.update({i: [] for i in growing})
         for (i, collection), sums in zip(made, statistics, strict=True):
             found[i] += fitted(collection, sums)
         owners = [i for i, chains in found.items() for _ in chains]
         fits = [*(chain for chains in found.values() for chain in chains), *greedy]
-        choice = choose(fits, options, variance, reader.response.scale, _floor(reader, _GRAM_FLOOR))
-        growing = _promising(choice, owners, budget, reader, options) if budget < most and options.box is None else []
+        choice = choose(fits, options, variance, data.response.scale, _floor(data, _GRAM_FLOOR))
+        growing = _promising(choice, owners, budget, data, options) if budget < most and options.box is None else []
         if not growing:
             return choice
         budget = min(2 * budget, most)
 
 
-def _promising(choice: Choice, owners: list[int], budget: int, reader: Reader, options: Projection) -> list[int]:
+def _promising(choice: Choice, owners: list[int], budget: int, data: Data, options: Projection) -> list[int]:
     """The families in which larger models may still win."""
     bests: dict[int, tuple[float, int]] = {}
     for chain, owner in enumerate(owners):
@@ -175,7 +176,7 @@ def _promising(choice: Choice, owners: list[int], budget: int, reader: Reader, o
         }
         hopeful = options.penalty * choice.noise_variance * budget / 2 < bests[ranked[0]][0]
         return [owner for owner in ranked if owner in reach and hopeful]
-    if choice.noise_variance > 1.25 * _local_noise(reader) and not options.literal:
+    if choice.noise_variance > 1.25 * _local_noise(data) and not options.literal:
         return ranked
     inside = 0.35 if choice.noise_variance < 1e-10 else 0.6
     # Once the leader has settled, a family that is behind with more terms cannot catch up.
@@ -183,9 +184,9 @@ def _promising(choice: Choice, owners: list[int], budget: int, reader: Reader, o
     return unsettled if ranked[0] in unsettled or choice.noise_variance < 1e-10 else []
 
 
-def _local_noise(reader: Reader) -> float:
+def _local_noise(data: Data) -> float:
     """For one input, a bound on the noise from neighbouring rows: it reveals waves that no small model sees."""
-    rows = reader.sample
+    rows = data.sample
     if len(rows.x) > 1:
         return np.inf
     order = np.argsort(rows.x[0])
@@ -196,48 +197,48 @@ def _local_noise(reader: Reader) -> float:
     return float(np.mean(np.diff(y) ** 2 / (1 / weights[1:] + 1 / weights[:-1]))) * (1 + 4 / math.sqrt(len(y)))
 
 
-def _probe_points(reader: Reader, columns: tuple[int, ...]) -> Floats:
+def _probe_points(data: Data, columns: tuple[int, ...]) -> Floats:
     """Points across the data's range, or with several inputs across their convex hull."""
-    x = reader.sample.x
+    x = data.sample.x
     if len(x) == 1 and columns:
-        marginal = reader.variables.marginals[columns[0]]
+        marginal = data.variables.marginals[columns[0]]
         low, high = marginal.position(marginal.distinct[[0, -1]], 0.2)
         return np.append(marginal.unscaled(marginal.at(graded(low, high, 180), 0.2)), np.linspace(*marginal.ends, 20))[
             None
         ]
-    some, smooth = reader.sample.thinned(200).x, list(columns)
+    some, smooth = data.sample.thinned(200).x, list(columns)
     outer = x[:, np.concatenate([x.argmin(axis=1), x.argmax(axis=1)])]
     between = some.copy()
     between[smooth] = (some + some[:, ::-1])[smooth] / 2
     # On a grid, a polynomial swings most between the outermost levels, where few of those points fall.
     inner = outer.copy()
     for column in columns:
-        marginal = reader.variables.marginals[column]
+        marginal = data.variables.marginals[column]
         near = marginal.distinct[np.array([[0, 1], [-1, -2]]) % len(marginal.distinct)] @ [0.7, 0.3]
         inner[column, [column, len(x) + column]] = marginal.unscaled(near)
     return np.concatenate([some, outer, between, inner], axis=1)
 
 
-def _refined(choice: Choice, reader: Reader, options: Projection, grid: Grid | None = None) -> Job[Choice]:
+def _refined(choice: Choice, data: Data, options: Projection, grid: Grid | None = None) -> Job[Choice]:
     """The Gram matrix squares the condition number. Where that costs digits, the residuals win them back."""
     # A noisy curve loses far less than its standard error until much later.
-    harmless = 1e10 if len(reader.variables.used) == 1 and not options.literal else 1e8
+    harmless = 1e10 if len(data.variables.used) == 1 and not options.literal else 1e8
     for _ in range(3):
         best, length = choice.best, choice.length
         condition = np.max(best.inverse[:length] ** 2 @ best.gram.diagonal(), initial=1)
         before = best.residuals[choice.model]
-        fixed = options.dimensions is not None and reader.complete
-        if not fixed and before > 1e-7 * best.count * _floor(reader, 1.0) and condition < harmless:
+        fixed = options.dimensions is not None and data.complete
+        if not fixed and before > 1e-7 * best.count * _floor(data, 1.0) and condition < harmless:
             break
         space = best.collection.space.subspace(best.terms)
-        residuals = reader.minus([Block(space.subspace(np.arange(length)), best.coefficients(length))])
+        residuals = data.minus([Block(space.subspace(np.arange(length)), best.coefficients(length))])
         residuals = residuals if grid is None else (yield from residuals.gridded(grid))
         scores = best.scores[:length].copy()
-        best.correct((yield from residuals.extended(space, best.gram, 1e-2)), length)
-        if before < 1e-7 * best.count * _floor(reader, 1.0) or fixed:
-            choice = choose(
-                [best], options, _variance(reader), reader.response.scale, _floor(reader, _ROUNDING_FLOOR)
-            ).among(choice)
+        best.correct((yield from residuals.extended(space, (space, best.gram), 1e-2)), length)
+        if before < 1e-7 * best.count * _floor(data, 1.0) or fixed:
+            choice = choose([best], options, _variance(data), data.response.scale, _floor(data, _ROUNDING_FLOOR)).among(
+                choice
+            )
         if (
             choice.length == length
             and np.sum((best.scores[:length] - scores) ** 2) < 1e-8 * best.residuals[choice.model]

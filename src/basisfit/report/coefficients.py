@@ -27,8 +27,8 @@ def coefficients(fit: Fit) -> Iterator[dict[str, Any]]:
         }
         for part, block in enumerate((block for block in model.blocks if block.coefficients.any()), 1):
             functions = [[("", 1.0), *_functions(axis, fit)] for axis in block.space.axes]
-            root = np.full(len(block.space), np.nan) if block.root is None else block.root
-            errors = root if root.ndim == 1 else np.linalg.norm(root, axis=1)
+            errors = np.full(len(block.space), np.nan) if block.deviations is None else block.deviations
+            errors = errors if block.root is None else np.linalg.norm(block.root, axis=1)
             terms = block.space.terms
             order = np.lexsort((*terms.T[::-1], *(terms.T[::-1] == 0), np.count_nonzero(terms, axis=1)))
             for term, value, error in zip(terms[order], block.coefficients[order], errors[order], strict=True):

@@ -10,6 +10,7 @@ from basisfit.answers.population import Population
 from basisfit.answers.sensitivity import group_names, shares
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
+from basisfit.model.terms import fitted_terms
 from basisfit.report.wording import value_of
 from basisfit.tables.encoding import Input
 
@@ -81,6 +82,9 @@ def _output(model: Model, population: Population, quick: bool) -> Facts:
         "group_noise_level": model.scale * noise.group_level,
         "cycles": [{"input": inputs[column].name, "period": period} for column, period in cycle_blocks(model)],
         "effective_dimension": model.dimension,
+        "terms": [
+            {"term": t.label, "effective_dimension": t.dimension} for t in fitted_terms(model, population.fit.encoding)
+        ],
         "limit": model.limit,
         "contributions": contributions,
         "interactions": sorted(interactions, key=lambda pair: -pair["share"]),

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from scipy.ndimage import binary_fill_holes
 
 from basisfit.answers.components import cycle_blocks
-from basisfit.answers.effects import Ensemble, partial_dependence
+from basisfit.answers.effects import Draws, partial_dependence
 from basisfit.answers.intervals import multiplier
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
@@ -131,7 +131,7 @@ def surface(view: View, ax: Any, features: Sequence[int | str] | None = None) ->
     distance = own.distance(x)  # a held median may itself lie in a gap, which says nothing of this pair
     blank = distance > distance.min()
     if len(view.inputs) == 2:  # the support is coarse on few rows, but the error shows where the fit is a guess
-        errors = Ensemble(view.model, len(x), 40).part()(x).std(axis=0)
+        errors = Draws(view.model, len(x), 40).part()(x).std(axis=0)
         sure = errors <= max(0.65, 1.5 * np.median(errors[~blank]))
         blank |= ~binary_fill_holes(sure.reshape(grids[0].shape)).ravel()
     values = np.ma.masked_array(view.model(x), blank).reshape(grids[0].shape)

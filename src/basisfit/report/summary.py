@@ -81,7 +81,7 @@ class Summary:
         kinds = {column["name"]: column["kind"] for column in self.facts["inputs"]}
         for cycle in output["cycles"]:
             yield "Cycle", f"along {cycle['input']}, with a period of {length(cycle['period'], kinds[cycle['input']])}"
-        yield "Dimension", f"{output['effective_dimension']:,.1f} effective"
+        yield "Dimension", f"{output['effective_dimension']:,.1f} effective{_largest_terms(output['terms'])}"
         if not (useless and output["limit"] == "noise"):
             yield "Resolution", _LIMITS[output["limit"]]
         if chosen := output["selection"]:
@@ -140,6 +140,15 @@ def _described(column: Facts) -> str:
     details = [counted(column["levels"], "level")] if column["kind"] == "label" else []
     details += ["some missing"] * column["gaps"]
     return f"{column['name']} ({', '.join(details)})" if details else str(column["name"])
+
+
+def _largest_terms(terms: list[Facts]) -> str:
+    """Where most of the effective dimension lies, if there is more than one term."""
+    notable = sorted(
+        (t for t in terms if (t["effective_dimension"] or 0) >= 0.5), key=lambda t: -t["effective_dimension"]
+    )
+    sizes = [f"{shortened(term['term'], 40)} {term['effective_dimension']:,.1f}" for term in notable]
+    return f": {listed(sizes, 5)}" * (len(sizes) > 1)
 
 
 def _noise(output: Facts) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from basisfit.answers import intervals
 from basisfit.answers.components import cycle_blocks
-from basisfit.answers.effects import Ensemble
+from basisfit.answers.draws import Draws
 from basisfit.answers.population import Population
 from basisfit.answers.targets import Target
 from basisfit.arrays import Floats
@@ -17,7 +17,7 @@ from basisfit.errors import BasisfitError
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
 from basisfit.tables.columns import ColumnReader, take
-from basisfit.tables.encoding import Input, as_numbers
+from basisfit.tables.encoding import Input, as_numbers, without_codes
 from basisfit.tables.memory import MemoryTable, columns_of, has_names
 from basisfit.tables.table import Batch, Column
 
@@ -48,7 +48,11 @@ class View:
         rows = np.sort(np.random.default_rng(0).choice(len(table), min(len(table), most), replace=False))
         batch = Batch({name: take(column, rows) for name, column in table.columns.items()})
         x = fit.encoding.encode(batch, keep_missing=True)
-        values = np.full(len(rows), np.nan) if y is None else as_numbers(take(y, rows), model.name)
+        values = (
+            np.full(len(rows), np.nan)
+            if y is None
+            else without_codes(as_numbers(take(y, rows), model.name), model.missing_codes)
+        )
         kept = np.isfinite(x).all(axis=0) & (np.isfinite(values) | (y is None))
         return cls(fit, model, x[:, kept], values[kept])
 
@@ -70,8 +74,8 @@ class View:
         return Population(self.fit).sample()
 
     @cached_property
-    def ensemble(self) -> Ensemble:
-        return Ensemble(self.model, len(self.x), 200)
+    def ensemble(self) -> Draws:
+        return Draws(self.model, len(self.x), 200)
 
     @cached_property
     def ranking(self) -> list[int]:

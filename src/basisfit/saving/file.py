@@ -1,24 +1,29 @@
-"""Versioned JSON that holds data only. The dataclasses are its schema, and their checks run on load."""
+"""Versioned JSON that holds data only. It is checked against its schema as it is written, and as it is read."""
 
-import base64
-import dataclasses
-import math
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 
 from basisfit.atomic import replacing
-from basisfit.bases.base import REGISTERED, Basis
 from basisfit.errors import BasisfitError
-from basisfit.limits import MAX_LEVELS, MAX_MODEL_BYTES
+from basisfit.limits import MAX_MODEL_BYTES
+from basisfit.saving import format1, format2
+from basisfit.saving.records import record_of, value_of
 
-VERSION = 1
-MODEL, STATISTICS = "basisfit model", "basisfit statistics"
+VERSION = 2
 
-Content = TypeVar("Content")
+
+class Form(NamedTuple):
+    name: str
+    schema: type[format2.Record]
+    upgrade: Callable[[format1.Json], format1.Json]
+
+
+MODEL = Form("basisfit model", format2.Fit, format1.upgraded_fit)
+STATISTICS = Form("basisfit statistics", format2.Pool, format1.upgraded_pool)
 
 
 class _Envelope(msgspec.Struct):
@@ -27,90 +32,49 @@ class _Envelope(msgspec.Struct):
     content: msgspec.Raw = msgspec.Raw(b"null")
 
 
-class _Array(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """`values` in row order, or little-endian `float32`: of the `lower` triangle alone if that is set."""
-
-    shape: tuple[int, ...]
-    values: list[int | float] | None = None
-    float32: str | None = None
-    lower: bool = False
+def encoded(content: Any) -> bytes:
+    return msgspec.json.encode(record_of(content))
 
 
-def write(path: str | os.PathLike[str], form: str, content: Any) -> None:
-    text = msgspec.json.encode({"format": form, "version": VERSION, "content": plain(content)})
-    if len(text) > MAX_MODEL_BYTES:
+def write(path: str | os.PathLike[str], form: Form, content: Any) -> None:
+    text = encoded(content)
+    if len(text) > MAX_MODEL_BYTES - 100:
         raise BasisfitError(f"{path} would be over the limit of {MAX_MODEL_BYTES:,} bytes: fit fewer outputs at once")
+    try:
+        msgspec.json.decode(text, type=form.schema)
+    except msgspec.MsgspecError as error:
+        raise BasisfitError(
+            f"{path} was not written, since it could not be loaded again: fit again ({error})"
+        ) from None
     with replacing(path) as scratch:
-        scratch.write_bytes(text + b"\n")
+        scratch.write_bytes(msgspec.json.encode(_Envelope(form.name, VERSION, msgspec.Raw(text))) + b"\n")
 
 
-def read(path: str | os.PathLike[str], form: str, kind: type[Content]) -> Content:
+def read(path: str | os.PathLike[str], form: Form) -> Any:
     with Path(path).open("rb") as file:
         if os.fstat(file.fileno()).st_size > MAX_MODEL_BYTES:
-            raise BasisfitError(f"{path} is over {MAX_MODEL_BYTES:,} bytes, the limit for a {form} file")
+            raise BasisfitError(f"{path} is over {MAX_MODEL_BYTES:,} bytes, the limit for a {form.name} file")
         text = file.read()
     try:
         envelope = msgspec.json.decode(text, type=_Envelope)
-        if envelope.format != form:
-            raise BasisfitError(f"{path} is not a {form} file: it says that it is {envelope.format[:40]!r}")
-        if envelope.version != VERSION:
-            raise BasisfitError(
-                f"{path} has format version {envelope.version}, and this basisfit reads {VERSION}: upgrade basisfit"
-            )
-        return msgspec.json.decode(envelope.content, type=kind, dec_hook=_decode)
-    except (msgspec.MsgspecError, RecursionError, UnicodeError, OverflowError) as error:
-        raise BasisfitError(f"{path} cannot be loaded as a {form} file; restore it or fit again ({error})") from None
-
-
-def plain(value: Any) -> Any:
-    """The value in terms that msgspec can write."""
-    if dataclasses.is_dataclass(value):
-        fields = {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
-        if not isinstance(value, Basis):
-            return fields
-        if REGISTERED.get(getattr(value, "name", "")) is not type(value):
-            raise BasisfitError(
-                f"{type(value).__name__} cannot be saved: give it a `name` and @basisfit.register_basis"
-            )
-        return {"basis": value.name, **fields}
-    if isinstance(value, np.ndarray):
-        if value.dtype != np.float32:
-            return _Array(value.shape, value.ravel().tolist())
-        lower = value.ndim == 2 and len(value) == value.shape[1] and not np.triu(value, 1).any()
-        numbers = value[np.tri(len(value), dtype=bool)] if lower else value
-        return _Array(value.shape, None, base64.b64encode(numbers.astype("<f4").tobytes()).decode(), lower)
-    if isinstance(value, tuple | list):
-        return [plain(item) for item in value]
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _decode(kind: Any, value: Any) -> Any:
-    if kind is Basis:
-        name = value.get("basis") if isinstance(value, dict) else None
-        if name not in REGISTERED:
-            raise ValueError(f"the basis {name!r} is not known: import the module that registers it first")
-        return msgspec.convert(value, REGISTERED[name], dec_hook=_decode)
-    stored = msgspec.convert(value, _Array)
-    if not all(0 <= size <= 100 * MAX_LEVELS for size in stored.shape) or (
-        not math.prod(stored.shape) and max(stored.shape) > MAX_LEVELS
-    ):
-        raise ValueError(f"an array has the impossible shape {stored.shape}")
-    if "integer" in str(get_args(kind)):
-        if stored.values is None or not all(isinstance(number, int) for number in stored.values):
-            raise ValueError("an array of indices must hold whole numbers")
-        return np.array(stored.values, np.int64).reshape(stored.shape)
-    numbers = (
-        np.frombuffer(base64.b64decode(stored.float32, validate=True), "<f4")
-        if stored.float32 is not None
-        else np.array(stored.values, float)
+        if envelope.format == form.name and envelope.version == VERSION:
+            return value_of(msgspec.json.decode(envelope.content, type=form.schema))
+        if envelope.format == form.name and envelope.version == 1:
+            return value_of(msgspec.convert(form.upgrade(msgspec.json.decode(envelope.content)), form.schema))
+    except (
+        msgspec.MsgspecError,
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+    ) as error:
+        raise BasisfitError(
+            f"{path} cannot be loaded as a {form.name} file; restore it or fit again ({error})"
+        ) from None
+    if envelope.format != form.name:
+        raise BasisfitError(f"{path} is not a {form.name} file: it says that it is {envelope.format[:40]!r}")
+    raise BasisfitError(
+        f"{path} has format version {envelope.version}, and this basisfit reads up to {VERSION}: upgrade basisfit"
     )
-    if not np.isfinite(numbers).all():
-        raise ValueError("an array holds a number that is not finite")
-    if not stored.lower:
-        return numbers.reshape(stored.shape).copy()
-    size = (math.isqrt(8 * numbers.size + 1) - 1) // 2
-    if stored.shape != (size, size):
-        raise ValueError("a triangle does not match its shape")
-    square = np.zeros(stored.shape, np.float32)
-    square[np.tri(size, dtype=bool)] = numbers
-    return square

@@ -1,1 +1,1 @@
-"""The default estimator: shrunken projections, averaged by their evidence."""
+"""The default estimator: proposers offer terms, the evidence tunes each candidate, and held-out loss stacks them."""

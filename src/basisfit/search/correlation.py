@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from basisfit.arrays import Floats
+from basisfit.passes.data import Data, Variables
 from basisfit.passes.jobs import Job, plus
-from basisfit.passes.reader import Reader, Variables
 from basisfit.passes.serial import Serial
-from basisfit.passes.statistics import Rows
+from basisfit.passes.sums import Rows
 from basisfit.spaces.smooth_axes import cycle_axis
 
 _FIRST_TRIED = (0.0, 0.35, 0.8)
@@ -96,7 +96,7 @@ def _add_lags(column: int, step: float, rows: Rows, total: Variogram | None) -> 
     return result
 
 
-def long_series(residuals: Reader, column: int) -> Job[Serial | None]:
+def long_series(residuals: Data, column: int) -> Job[Serial | None]:
     """The correlation where only a sample is held, from one pass: γ(2)/γ(1) = 1 + ρ for AR(1) noise."""
     marginal = residuals.variables.marginals[column]
     step = max(
@@ -114,6 +114,6 @@ def long_series(residuals: Reader, column: int) -> Job[Serial | None]:
     return Serial(column, step, float(correlation)) if min(by_lags, correlation) > margin and by_lags < 1.5 else None
 
 
-def discounted(reader: Reader, serial: Serial) -> Reader:
+def discounted(data: Data, serial: Serial) -> Data:
     """For functions that are smooth over many steps, correlated rows act as fewer independent ones."""
-    return replace(reader, copies=reader.copies * serial.run_length)
+    return replace(data, copies=data.copies * serial.run_length)

@@ -5,19 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from basisfit.passes.reader import Reader
 from basisfit.passes.serial import Serial
-from basisfit.passes.statistics import Rows
+from basisfit.passes.sums import Rows
 from basisfit.search.correlation import is_series, likely_serial, time_column
 from basisfit.search.cycles import CALENDAR, YEAR, few_years, find_periods
-from basisfit.search.draft import Draft, draft_of
-from basisfit.spaces.block import Block, total
+from basisfit.search.pilot import Pilot
+from basisfit.spaces.block import Block
+
+_CALENDAR_LOG_ODDS = 3.0  # calendar periods win ties, since they can forecast; one that is only guessed loses them
 
 
-def best_in_time(plain: Draft, reader: Reader) -> Draft:
-    """The draft of highest evidence among those with and without cycles and serial correlation."""
-    variables, given = reader.variables, plain.structure
-    time = time_column(variables, reader.count)
+def best_in_time(plain: Pilot) -> Pilot:
+    """The pilot of highest evidence among those with and without cycles and serial correlation."""
+    data, variables, given = plain.whole, plain.whole.variables, plain.structure
+    time = time_column(variables, data.count)
     column = variables.smooth[0] if time is None and len(variables.smooth) == 1 else time
     if column is None or column in given.bases:
         return plain
@@ -25,31 +26,33 @@ def best_in_time(plain: Draft, reader: Reader) -> Draft:
     known = [period for along, period in given.cycles if along == column]
     found = [] if known else find_periods(rows.x[column], rows.y, dated, time is not None)
     # Over a few years the spectrum is too coarse to show a season, so the evidence is asked directly.
-    hunch = dated and not (known or found) and few_years(rows.x[column])
-    found = [YEAR] if hunch else found
+    guessed = dated and not (known or found) and few_years(rows.x[column])
+    found = [YEAR] if guessed else found
     # What is left of an exact fit is smooth, and would pass for cycles and correlation.
-    series = time is not None and reader.complete and not reader.factors and is_series(rows, column) and plain.noisy
+    series = time is not None and data.complete and not data.factors and is_series(rows, column) and plain.noisy
     if not (series or (found and (dated or plain.noisy))):
         return plain
     scored = [(plain.evidence, plain)]
     for periods in [[], found] if found else [[]]:
         structure = replace(given, cycles=(*given.cycles, *((column, period) for period in periods)))
-        # A period pays for the search that found it. Calendar ones win ties instead, since they can forecast.
-        fee = sum(3 if hunch else -3 if dated and period in CALENDAR else math.log(len(rows)) for period in periods)
+        calendar = -_CALENDAR_LOG_ODDS if guessed else _CALENDAR_LOG_ODDS
+        # Any other period pays for the search that found it.
+        log_odds = sum(calendar if dated and period in CALENDAR else -math.log(len(rows)) for period in periods)
         serials: list[Serial | None] = [None] if periods else []
         if series and (serial := likely_serial(rows, column, known + periods)):
             # Beside a cycle the trend can be rougher than the pilot's spline, which shortens the noise's memory.
             powers = (1, 2, 4) if structure.cycles and serial.correlation > 0.7 else (1,)
             serials += [replace(serial, correlation=serial.correlation**power) for power in powers]
-        drafts = (draft_of(replace(reader, serial=serial), structure) for serial in serials)
-        scored += [(draft.evidence - fee, draft) for draft in drafts]
+        pilots = (Pilot(replace(data, serial=serial), structure) for serial in serials)
+        scored += [(pilot.evidence + log_odds, pilot) for pilot in pilots]
     return max(scored, key=lambda pair: pair[0])[1]
 
 
-def _along(draft: Draft, column: int) -> Rows:
-    """The draft's rows, with what the other inputs explain taken out of y."""
-    rows, others = draft.reader.sample, []
-    for block in draft.solution.blocks if len(rows.x) > 1 else ():
-        chosen = np.delete(block.space.involves(len(rows.x)), column, axis=1).sum(axis=1) > 0
-        others.append(Block(block.space.subspace(chosen), block.coefficients[chosen]))
-    return replace(rows, y=rows.y - total(others, rows.x))
+def _along(pilot: Pilot, column: int) -> Rows:
+    """The pilot's rows, with what the other inputs explain taken out of y."""
+    rows = pilot.data.sample
+    if len(rows.x) == 1:
+        return rows
+    mean = pilot.best.mean
+    others = np.delete(mean.space.involves(len(rows.x)), column, axis=1).any(axis=1)
+    return replace(rows, y=rows.y - Block(mean.space, mean.coefficients * others)(rows.x))

@@ -59,6 +59,14 @@ def neighbours(indices: Integers, highest: Integers, steps: Sequence[int] = (1,)
     return without(moved[(moved <= highest).all(axis=1)], indices)
 
 
+def parents(indices: Integers) -> Integers:
+    """The indices that leave one axis out of an interaction among these."""
+    rows, axes = np.nonzero(indices * (np.count_nonzero(indices, axis=1) > 1)[:, None])
+    fewer = indices[rows]
+    fewer[np.arange(len(rows)), axes] = 0
+    return fewer
+
+
 @lru_cache(maxsize=64)
 def cheapest(cost: Cost, highest: tuple[int, ...], budget: int) -> tuple[Integers, Integers]:
     """Indices in whole shells of equal cost, up to `budget` of them, and the count after each shell.

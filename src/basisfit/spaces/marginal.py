@@ -8,6 +8,7 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.bases import Line, Spline
+from basisfit.bases.cells import Cells
 from basisfit.spaces.coordinate import Bend, Coordinate
 from basisfit.spaces.space import Axis
 
@@ -25,9 +26,7 @@ class Marginal:
         if ends is not None:
             distinct = np.union1d(distinct, ends)
         self.ends = float(distinct[0]), float(distinct[-1])  # before centring and scaling
-        first, middle, third = np.interp(np.array([0.25, 0.5, 0.75]) * (len(distinct) - 1), _count(distinct), distinct)
-        fence = _FENCE * (third - first)
-        bulk = distinct[(distinct >= first - fence) & (distinct <= third + fence)]
+        middle, bulk = float(np.median(distinct)), _bulk(distinct, _FENCE)
         spread = float(bulk.std()) or 1.0
         centres, moved = list(direction.centres), int(np.flatnonzero(direction.weights)[0])
         centres[moved] = float(centres[moved] + middle / direction.weights[moved])
@@ -69,6 +68,15 @@ class Marginal:
         low, high = low - clamp.below * (low == clamp.low), high + clamp.above * (high == clamp.high)
         return replace(self.linear, bends=(clamp, Bend(low, high, scale, scale, bounded=False)))
 
+    def fenced(self, fence: float) -> "Marginal":
+        """The marginal whose bulk ends so many interquartile ranges beyond the quartiles."""
+        narrower, bulk = copy(self), _bulk(self.distinct, fence)
+        narrower.bulk, narrower.heavy_tailed = (float(bulk[0]), float(bulk[-1])), len(bulk) < len(self.distinct)
+        for name in ("_scales", "squeezed"):
+            vars(narrower).pop(name, None)
+        vars(narrower)["clamp"] = self.clamp
+        return narrower
+
     def counted(self, edges: Floats, masses: Floats) -> "Marginal":
         """The marginal with its quantiles from cells that hold all the rows, so that no sample's luck remains."""
         if len(self.distinct) < 2000:
@@ -77,7 +85,7 @@ class Marginal:
         z = (edges - self.linear.centres[0]) * self.linear.weights[0]
         exact.ordered = np.interp((np.arange(count) + 0.5) / count, np.append(0, np.cumsum(masses)) / masses.sum(), z)
         exact.distinct = np.union1d(exact.ordered, self.distinct[[0, -1]])
-        vars(exact).pop("_ruler", None)
+        vars(exact).pop("_scales", None)
         vars(exact)["clamp"] = self.clamp
         return exact
 
@@ -85,7 +93,7 @@ class Marginal:
         return Axis(self.clamped, Line(), 1)
 
     @cached_property
-    def _ruler(self) -> tuple[Floats, Floats, Floats]:
+    def _scales(self) -> tuple[Floats, Floats, Floats]:
         """Points z across the clamp's reach, with their shares of its length and of the distinct values.
 
         Length counts heavy tails and wide gaps on a logarithmic scale.
@@ -121,7 +129,7 @@ class Marginal:
     @property
     def compressed(self) -> bool:
         """Whether heavy tails or wide gaps make length anything but linear in z."""
-        z, length, _ = self._ruler
+        z, length, _ = self._scales
         return not np.allclose(length, (z - z[0]) / (z[-1] - z[0]))
 
     @property
@@ -132,22 +140,27 @@ class Marginal:
 
     def position(self, z: Floats, ranked: float = 0.0) -> Floats:
         """From 0 to 1 across the reach: evenly in length, or partly (`ranked` up to 1) in the data's ranks."""
-        points, length, rank = self._ruler
+        points, length, rank = self._scales
         return np.interp(z, points, (1 - ranked) * length + ranked * rank)
 
     def at(self, position: Floats, ranked: float = 0.0) -> Floats:
         """The inverse of `position`."""
-        points, length, rank = self._ruler
+        points, length, rank = self._scales
         return np.interp(position, (1 - ranked) * length + ranked * rank, points)
 
     def spline(self, cells: int, ranked: float = 0.5) -> Spline:
         """Cubic splines across the reach, with more knots where there are more data."""
         return Spline(np.unique(self.at(np.linspace(0, 1, cells + 1), ranked)))
 
+    def cells(self, knots: Floats) -> Cells:
+        """Cells of the column's values in which a spline on these knots is a polynomial. They end where the clamp bends."""
+        return Cells(np.unique(np.clip(self.unscaled(knots), *self.ends)))
+
     def unscaled(self, z: Floats) -> Floats:
         """The values of the column at z, for a direction along one column."""
         return z / self.linear.weights[0] + self.linear.centres[0]
 
 
-def _count(values: Floats) -> Floats:
-    return np.arange(len(values), dtype=float)
+def _bulk(distinct: Floats, fence: float) -> Floats:
+    first, third = np.interp(np.array([0.25, 0.75]) * (len(distinct) - 1), np.arange(len(distinct)), distinct)
+    return distinct[(distinct >= first - fence * (third - first)) & (distinct <= third + fence * (third - first))]

@@ -11,10 +11,11 @@ import numpy as np
 
 from basisfit import kernels
 from basisfit.arrays import Flags, Floats, Integers, packed
-from basisfit.bases import Basis, Spline
+from basisfit.bases import Basis, Indicators, Spline
 from basisfit.errors import BasisfitError
 from basisfit.limits import MAX_LEVELS, MAX_TERMS
 from basisfit.spaces.coordinate import Coordinate, chain_rule
+from basisfit.spaces.index_sets import fingerprints
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,7 @@ class Axis:
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class TensorSpace:
     """Term d is the product over axes a of function `terms[d, a] − 1`; a zero leaves that axis out.
 
     Inputs x are (inputs, rows) throughout, and a design is (terms, rows).
@@ -96,21 +97,32 @@ class Space:
             raise BasisfitError("a term refers to a function that its axis does not have")
 
     @classmethod
-    def of(cls, axis: Axis) -> "Space":
+    def of(cls, axis: Axis) -> "TensorSpace":
         """All the functions of one axis."""
         return cls((axis,), np.arange(1, len(axis) + 1)[:, None])
 
     def __len__(self) -> int:
         return len(self.terms)
 
-    def subspace(self, chosen: Integers | Flags) -> "Space":
+    def subspace(self, chosen: Integers | Flags) -> "TensorSpace":
         """Some of the terms, without the axes and functions that they do not use."""
         terms = self.terms[chosen]
         counts = terms.max(axis=0, initial=0)
         axes = tuple(axis.first(int(count)) for axis, count in zip(self.axes, counts, strict=True) if count)
-        return Space(axes, terms[:, counts > 0])
+        return TensorSpace(axes, terms[:, counts > 0])
 
-    def factors(self, column: int) -> tuple["Space", Integers]:
+    def places_of(self, other: "TensorSpace") -> Integers:
+        """Where each function of the other space is in this one, or -1. Axes match only if they are the same object."""
+        own = {id(axis): a for a, axis in enumerate(self.axes)}
+        aligned = np.zeros((len(other), len(own) + 1), np.int64)  # the last column marks a use of any other axis
+        for axis, indices in zip(other.axes, other.terms.T, strict=True):
+            aligned[:, own.get(id(axis), -1)] += indices
+        keys, wanted = fingerprints(self.terms), fingerprints(aligned)
+        order = np.argsort(keys)
+        places = order[np.minimum(np.searchsorted(keys[order], wanted), len(keys) - 1)]
+        return np.where(keys[places] == wanted, places, -1)
+
+    def factors(self, column: int) -> tuple["TensorSpace", Integers]:
         """The distinct factors that depend on one column, and which of them each term has.
 
         Every axis must lie along a single column.
@@ -118,7 +130,7 @@ class Space:
         along = [a for a, axis in enumerate(self.axes) if axis.coordinate.columns == (column,)]
         padded = np.column_stack([self.terms[:, along], np.zeros(len(self), int)])
         terms, places = np.unique(padded, axis=0, return_inverse=True)
-        return Space(tuple(self.axes[a] for a in along), terms[:, :-1]), places.ravel()
+        return TensorSpace(tuple(self.axes[a] for a in along), terms[:, :-1]), places.ravel()
 
     @cached_property
     def spline(self) -> Spline | None:
@@ -141,7 +153,7 @@ class Space:
         return np.asarray((self.terms > 0) @ uses > 0)
 
     @cached_property
-    def _compact(self) -> tuple["Space", Integers]:
+    def _compact(self) -> tuple["TensorSpace", Integers]:
         """The space without idle functions, and each term's rows in the table of those that remain."""
         counts = self.terms.max(axis=0, initial=0).tolist()
         space = self if counts == [*map(len, self.axes)] else self.subspace(np.arange(len(self)))
@@ -186,6 +198,10 @@ class Space:
 
     def combine(self, x: Floats, coefficients: Floats, column: int = 0, order: int = 0) -> Floats:
         """(r, terms) coefficients times the design, or its derivative in one input: (r, rows)."""
+        if len(self.axes) == 1 and isinstance(self.axes[0].basis, Indicators) and not order:
+            mixing = np.zeros((len(coefficients), len(self.axes[0]) + 1))  # thousands of levels cannot afford a design
+            np.add.at(mixing.T, self.terms[:, 0], coefficients.T)
+            return np.asarray(self.axes[0].combined(mixing[:, 1:])(x) + mixing[:, :1])
         values = np.zeros((len(coefficients), x.shape[1]))
         moving = [a for a, axis in enumerate(self.axes) if column in axis.coordinate.columns]
         for choice in combinations_with_replacement(moving, order):  # Leibniz's rule
@@ -201,7 +217,7 @@ class Space:
                 values[:, rows] += factor @ design
         return values
 
-    def folded(self, coefficients: Floats) -> tuple[list[Axis], "Space", Floats]:
+    def folded(self, coefficients: Floats) -> tuple[list[Axis], "TensorSpace", Floats]:
         """The same function as one function on each axis alone, plus the remaining terms and coefficients."""
         order = np.count_nonzero(self.terms, axis=1)
         alone, joint = (order == 1) & (coefficients != 0), (order != 1) & (coefficients != 0)
@@ -211,3 +227,7 @@ class Space:
                 axis = axis.first(int(indices.max()))
                 sums.append(axis.combined(packed(np.bincount(indices, coefficients[alone], len(axis) + 1)[None, 1:])))
         return sums, self.subspace(joint), coefficients[joint]
+
+
+Space = TensorSpace
+CONSTANT = TensorSpace((), np.zeros((1, 0), int))

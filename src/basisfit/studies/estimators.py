@@ -7,8 +7,8 @@ from basisfit.estimators.fitting import Settings, fit_models
 from basisfit.estimators.options import Inputs, projection_options, shrinkage_options
 from basisfit.estimators.result import Result
 from basisfit.projection.options import Projection
-from basisfit.search.frames import Structure
 from basisfit.tables.memory import table_of
+from basisfit.terms.structure import Structure
 
 
 class Estimator(Protocol):

@@ -14,12 +14,12 @@ from basisfit.passes import cluster
 from basisfit.passes.runner import Runner, Threads
 from basisfit.projection.estimator import Search
 from basisfit.projection.options import Projection
-from basisfit.search.frames import Structure
 from basisfit.tables.encoding import Roles
 from basisfit.tables.files import FileTable, ReadOptions, choose_inputs, open_table
 from basisfit.tables.files.names import shown
 from basisfit.tables.files.progress import Progress, progress_bar
 from basisfit.tables.table import Kind
+from basisfit.terms.structure import Structure
 
 
 @dataclass(frozen=True)

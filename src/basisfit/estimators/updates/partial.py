@@ -21,7 +21,7 @@ def all_placed(basis: BasisOption) -> bool:
 
 def renewed(statistics: Statistics, searches: Sequence[Search], options: Projection) -> tuple[Fit, list[Search]]:
     """The fit of all the rows so far, and each output's search with the statistics of its first space."""
-    fit, content = statistics.refit()._fit, statistics._content
-    assert content.sums is not None
-    outputs = zip(searches, content.frozen.models, scaled_sums(content.sums), strict=True)
+    fit, pool = statistics.refit()._fit, statistics._pool
+    assert pool.totals is not None
+    outputs = zip(searches, pool.frozen.models, scaled_sums(pool.totals), strict=True)
     return fit, [search.renewed(sums[0][0].absorbed(model.factors), options) for search, model, sums in outputs]

@@ -1,29 +1,30 @@
 """A new fit in a model's frozen spaces, from sums alone."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.bases import Indicators, Spline
-from basisfit.estimators.updates.sums import SpaceSums, Sums, bin_edges, frozen_spaces, held_blocks
 from basisfit.model.fit import Fit
 from basisfit.model.level_effects import level_blocks
+from basisfit.model.member import Member
 from basisfit.model.model import Model, Quality
-from basisfit.model.solution import Solution
+from basisfit.model.pool import SpaceSums, Totals, bin_edges
 from basisfit.model.support import Spread
-from basisfit.passes.statistics import Statistics, orthonormalised
+from basisfit.passes.sums import Sums, orthonormalised
 from basisfit.projection.estimator import error_root
-from basisfit.search.curve import average_curves
-from basisfit.search.tensor_evidence import Centred, tune
-from basisfit.search.tensor_prior import TensorPrior
-from basisfit.spaces.block import Block, triangular_root
+from basisfit.search.candidate import Candidate
+from basisfit.search.restored import terms_of
+from basisfit.spaces.block import Block
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.space import Space
 
+_NEWTON_STEPS = 20  # the priors start afresh
 
-def refit(frozen: Fit, sums: Sums) -> Fit:
+
+def refit(frozen: Fit, sums: Totals) -> Fit:
     spreads = tuple(map(_spread, frozen.support.spreads, sums.histograms, sums.ends.T))
     inputs = tuple(
         column if column.kind == "label" else replace(column, low=float(low), high=float(high))
@@ -40,7 +41,7 @@ def refit(frozen: Fit, sums: Sums) -> Fit:
     return replace(fit, models=tuple(_model(fit, model, own) for model, own in pairs))
 
 
-def scaled_sums(sums: Sums) -> list[list[list[SpaceSums]]]:
+def scaled_sums(sums: Totals) -> list[list[list[SpaceSums]]]:
     """With weights whose mean is 1."""
     return [[[part.over(sums.mean_weight) for part in spaces] for spaces in powers] for powers in sums.outputs]
 
@@ -64,33 +65,40 @@ def _spread(spread: Spread, counts: Floats, ends: Floats) -> Spread:
 def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]]) -> Model:
     by_power = [[part.absorbed(model.factors) for part in parts] for parts in sums]
     plain, precise = by_power[0], by_power[min(1, len(sums) - 1)]
-    blocks, noise, dimension, squares = [], 0.0, 0.0, 0.0
-    for place, (space, share) in enumerate(zip(frozen_spaces(model), model.shares, strict=False)):
-        if fit.method == "projection" or model.limit == "precision" or not space.axes:
-            meat = by_power[2][place].gram if len(sums) > 2 else None
-            solution = _least_squares(space, plain[place], precise[place], meat)
+    members, noise, dimension, squares = [], 0.0, 0.0, 0.0
+    for place, frozen in enumerate(model.members):
+        space, share = frozen.block.space, frozen.share
+        if frozen.priors:
+            candidate = Candidate.solved(
+                terms_of(frozen, partial(_marginal, fit)), space, precise[place], _NEWTON_STEPS
+            )
+            member, variance = candidate.member(share), candidate.posterior.noise_variance
         else:
-            solution = _shrunken(space, precise[place], fit)
-        block = solution.blocks[0]
-        assert block.root is not None
-        blocks.append(Block(space, share * block.coefficients, block.root * np.float32(share**0.5)))
-        noise, dimension = noise + share * solution.noise_variance, dimension + share * solution.dimension
-        squares += share * _residual_squares(plain[place], block.coefficients)
+            meat = by_power[2][place].gram if len(sums) > 2 else None
+            member, variance = _least_squares(space, plain[place], precise[place], meat)
+        assert member.determined is not None
+        members.append(member)
+        noise, dimension = noise + share * variance, dimension + share * float(member.determined.sum(dtype=float))
+        squares += share * plain[place].minus(member.block.coefficients / share).squares
+    effects: list[Block] = []
     if model.factors:
         weighed = sums[0 if fit.method == "projection" else -1]
         levels = weighed[-1].levels
         fitted = sum(
-            part.levels.totals[:, :-2] @ block.coefficients for part, block in zip(weighed, blocks, strict=False)
+            part.levels.totals[:, :-2] @ m.block.coefficients for part, m in zip(weighed, members, strict=False)
         )
         totals = np.column_stack([levels.totals[:, -2] - fitted, levels.totals[:, -1]])
         effects, used = level_blocks(replace(levels, totals=totals), model.factors, noise)
-        blocks, dimension = blocks + effects, dimension + used
+        dimension += used
     overall = sums[0][-1].plain
-    count, variance = overall.count, _residual_squares(overall, overall.cross / overall.count) / overall.count
+    count, variance = overall.count, overall.minus(overall.cross / overall.count).squares / overall.count
     error = squares / count / max(1 - dimension / count, 0.05) ** 2
     return replace(
         model,
-        blocks=(*blocks, *held_blocks(model)),
+        members=tuple(members),
+        levels=tuple(effects),
+        offsets=(),
+        errors=(),
         noise=replace(model.noise, level=noise**0.5, freedom=max(count - dimension, 1.0)),
         rows=int(count),
         dimension=dimension,
@@ -106,32 +114,17 @@ def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]]) -> Model:
     )
 
 
-def _residual_squares(statistics: Statistics, coefficients: Floats) -> float:
-    return max(
-        float(statistics.squares - coefficients @ (2 * statistics.cross - statistics.gram @ coefficients)),
-        0.0,
-    )
-
-
-def _least_squares(space: Space, plain: Statistics, precise: Statistics, meat: Floats | None) -> Solution:
+def _least_squares(space: Space, plain: Sums, precise: Sums, meat: Floats | None) -> tuple[Member, float]:
+    """The member, and its noise variance."""
     inverse = orthonormalised(plain.gram)
-    coefficients, rank = inverse @ plain.cross @ inverse, np.count_nonzero(inverse.diagonal())
-    noise = _residual_squares(precise, coefficients) / max(plain.count - rank, 1)
-    root = triangular_root(inverse.T @ error_root(inverse, meat) * noise**0.5)
-    return Solution((Block(space, coefficients, root),), noise, float(rank))
+    coefficients, independent = inverse @ plain.cross @ inverse, inverse.diagonal() != 0
+    noise = precise.minus(coefficients).squares / max(plain.count - int(independent.sum()), 1)
+    block = Block.with_errors(space, coefficients, inverse.T @ error_root(inverse, meat) * noise**0.5)
+    return Member(block, determined=independent.astype(np.float32)), noise
 
 
-def _shrunken(space: Space, statistics: Statistics, fit: Fit) -> Solution:
-    """The smoothing is tuned afresh. A tensor's block ends with its constant, which a carrier does not have."""
-    if space.terms[-1].any():
-        assert isinstance(space.axes[0].basis, Spline)
-        column = space.axes[0].coordinate.columns[0]
-        spread = fit.support.spreads[column]
-        x = np.broadcast_to(spread.at(np.linspace(0, 1, 513)), (column + 1, 513))
-        return average_curves(space, statistics, Marginal(Coordinate((column,)), x, spread.reach))
-    order = np.arange(len(space))[::-1]
-    widths = [len(axis) if isinstance(axis.basis, Indicators) else 1 + axis.basis.periodic for axis in space.axes]
-    cells = -(-space.terms[order[1:]] // np.array(widths))
-    posterior = tune(Centred.of(statistics.of_terms(order)), TensorPrior(), cells, np.arange(len(cells)), 20)[0]
-    block = posterior.block(Space(space.axes, space.terms[order])).widened(posterior.doubt())
-    return Solution((block,), posterior.noise_variance, 1 + float(posterior.determined.sum()))
+def _marginal(fit: Fit, column: int) -> Marginal:
+    """From the quantiles of the rows added so far."""
+    spread = fit.support.spreads[column]
+    x = np.broadcast_to(spread.at(np.linspace(0, 1, 513)), (column + 1, 513))
+    return Marginal(Coordinate((column,)), x, spread.reach)

@@ -1,111 +1,26 @@
-"""The sums that a frozen model gathers from rows, in a form that adds and saves."""
+"""Gathering the sums of a frozen model from rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from operator import add
 
 import numpy as np
 
-from basisfit.arrays import Floats, Integers
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
 from basisfit.model.noise import relative_noise
-from basisfit.model.support import Spread
-from basisfit.passes import statistics
+from basisfit.model.pool import SpaceSums, Totals, bin_edges, frozen_spaces, noise_powers
 from basisfit.passes.jobs import Response
-from basisfit.passes.levels import Factor, LevelSums
-from basisfit.passes.statistics import Rows, accumulate
-from basisfit.spaces.block import Block, total
-from basisfit.spaces.space import Space
+from basisfit.passes.levels import LevelSums
+from basisfit.passes.sums import Rows, accumulate
+from basisfit.spaces.block import total
+from basisfit.spaces.space import TensorSpace
 from basisfit.tables.encoding import refuse
 from basisfit.tables.table import Batch
 
 _REMEDY = "so the frozen model cannot represent it; fit again on all the rows"
 
 
-@dataclass(frozen=True)
-class SpaceSums:
-    """The statistics of one space and, with level effects, ZᵀW[Φ y 1] and the entries of ZᵀWZ."""
-
-    plain: statistics.Statistics
-    totals: Floats | None = None
-    places: Integers | None = None
-    overlap: Floats | None = None
-
-    @classmethod
-    def of(cls, sums: LevelSums) -> "SpaceSums":
-        entries = sums.overlap.tocoo()
-        return cls(sums.plain, sums.totals, np.array([entries.row, entries.col], np.int64), entries.data)
-
-    @property
-    def levels(self) -> LevelSums:
-        from scipy import sparse
-
-        assert self.totals is not None and self.places is not None  # noqa: PT018
-        overlap = sparse.csr_array((self.overlap, tuple(self.places)), shape=(len(self.totals),) * 2)
-        return LevelSums(self.plain, overlap, self.totals)
-
-    def __add__(self, other: "SpaceSums") -> "SpaceSums":
-        return SpaceSums(self.plain + other.plain) if self.totals is None else SpaceSums.of(self.levels + other.levels)
-
-    def absorbed(self, factors: tuple[Factor, ...]) -> statistics.Statistics:
-        return self.levels.absorbed(factors) if factors else self.plain
-
-    def over(self, unit: float) -> "SpaceSums":
-        """With all weights divided by `unit`."""
-        plain = replace(self.plain.discounted(unit), count=self.plain.count)
-        if self.totals is None or self.overlap is None:
-            return SpaceSums(plain)
-        return SpaceSums(plain, self.totals / unit, self.places, self.overlap / unit)
-
-
-@dataclass(frozen=True)
-class Sums:
-    """`outputs[output][power][space]`, for each power in `noise_powers` and space in `frozen_spaces`."""
-
-    outputs: tuple[tuple[tuple[SpaceSums, ...], ...], ...]
-    histograms: tuple[Floats, ...]  # of each column, on `bin_edges`
-    ends: Floats  # (2, columns)
-    products: Floats  # of 1 and the columns, each measured from its frozen median
-
-    @property
-    def rows(self) -> int:
-        return int(self.outputs[0][0][-1].plain.count)
-
-    @property
-    def mean_weight(self) -> float:
-        return float(self.outputs[0][0][-1].plain.gram[0, 0]) / self.rows
-
-    def __add__(self, other: "Sums") -> "Sums":
-        outputs = tuple(
-            tuple(tuple(map(add, *spaces)) for spaces in zip(*powers, strict=True))
-            for powers in zip(self.outputs, other.outputs, strict=True)
-        )
-        ends = np.array([np.minimum(self.ends[0], other.ends[0]), np.maximum(self.ends[1], other.ends[1])])
-        return Sums(outputs, tuple(map(add, self.histograms, other.histograms)), ends, self.products + other.products)
-
-
-def noise_powers(fit: Fit, model: Model) -> tuple[int, ...]:
-    """The powers of the noise function that weigh the rows: none, precision, and variance for a sandwich."""
-    return (0,) if model.noise.shape is None else (0, -2, 2) if fit.method == "projection" else (0, -2)
-
-
-def frozen_spaces(model: Model) -> list[Space]:
-    """The space of each fit in the model, then the constant."""
-    return [*(block.space for block in model.blocks[: len(model.shares)]), Block.constant(0).space]
-
-
-def held_blocks(model: Model) -> list[Block]:
-    """The continuation beyond the data, which is not refitted."""
-    return [block for block in model.blocks if block.root is None]
-
-
-def bin_edges(spread: Spread) -> Floats:
-    assert spread.quantiles is not None
-    return np.unique([*spread.quantiles, *np.linspace(*spread.reach, 257), *np.ravel(spread.gaps)])
-
-
-def gather(fit: Fit, batch: Batch, outputs: tuple[str, ...], weight: str | None) -> Sums | None:
+def gather(fit: Fit, batch: Batch, outputs: tuple[str, ...], weight: str | None) -> Totals | None:
     x, weights = replace(fit.layout, weight=weight, mean_weight=1.0).read(batch)
     if not (used := weights > 0).any():
         return None
@@ -123,17 +38,17 @@ def gather(fit: Fit, batch: Batch, outputs: tuple[str, ...], weight: str | None)
         histograms.append(np.bincount(np.searchsorted(edges, values[used]), minlength=len(edges) + 1).astype(float))
     sums = []
     for name, model in zip(outputs, fit.models, strict=True):
-        rows = Response(name, model.centre, model.scale).rows(batch, x, weights)
-        rows = replace(rows, y=rows.y - total(held_blocks(model), rows.x))
+        rows = Response(name, model.centre, model.scale, model.missing_codes).rows(batch, x, weights)
+        rows = replace(rows, y=rows.y - total(model.tails, rows.x))
         noise = relative_noise(model.noise.shape, rows.x)
         weighed = [replace(rows, weights=rows.weights * noise**power) for power in noise_powers(fit, model)]
         sums.append(tuple(tuple(_space_sums(space, some, model) for space in frozen_spaces(model)) for some in weighed))
     x, medians = x[:, used], np.array([spread.at(np.full(1, 0.5)) for spread in fit.support.spreads])
     centred = np.vstack([np.ones(x.shape[1]), x - medians])
-    return Sums(tuple(sums), tuple(histograms), np.array([x.min(axis=1), x.max(axis=1)]), centred @ centred.T)
+    return Totals(tuple(sums), tuple(histograms), np.array([x.min(axis=1), x.max(axis=1)]), centred @ centred.T)
 
 
-def _space_sums(space: Space, rows: Rows, model: Model) -> SpaceSums:
+def _space_sums(space: TensorSpace, rows: Rows, model: Model) -> SpaceSums:
     if model.factors:
         return SpaceSums.of(LevelSums.of(space, rows, model.factors))
     return SpaceSums(accumulate(space, rows))

@@ -17,16 +17,16 @@ from basisfit.passes.resample import resampled
 from basisfit.passes.runner import Threads
 from basisfit.passes.sample import SAMPLE_ROWS, sample_table
 from basisfit.passes.serial import Serial
-from basisfit.passes.statistics import Rows, accumulate, orthonormalised
+from basisfit.passes.sums import Rows, accumulate, orthonormalised
 from basisfit.spaces import index_sets
 from basisfit.spaces.coordinate import Coordinate
-from basisfit.spaces.space import Axis, Space
+from basisfit.spaces.space import Axis, TensorSpace
 from basisfit.tables.memory import table_of
 from basisfit.tables.table import Batch
 
 
 def tensor(*axes):
-    return Space(axes, index_sets.box([len(axis) + 1 for axis in axes]))
+    return TensorSpace(axes, index_sets.box([len(axis) + 1 for axis in axes]))
 
 
 def plain_design(space, x):
@@ -55,29 +55,31 @@ SPLINE = Axis(Coordinate((0,)), bases.Spline(np.linspace(-1, 1, 11)), 13)
 ROTATED = Axis(Coordinate((0, 2), (0.0, 0.1), (0.6, 0.3)), bases.Legendre(-1, 1), 3)
 
 
-@pytest.mark.parametrize("space", [Space.of(SPLINE), tensor(HERMITE, COSINE, ROTATED)])
+@pytest.mark.parametrize("space", [TensorSpace.of(SPLINE), tensor(HERMITE, COSINE, ROTATED)])
 def test_runs_and_merges(rows, space):
     merged = accumulate(space, rows[:4000]) + accumulate(space, rows[4000:])
     assert_matches(merged, plain_design(space, rows.x), rows.y, rows.weights)
 
 
-@pytest.mark.parametrize("space", [Space.of(SPLINE), tensor(HERMITE), tensor(HERMITE, COSINE), tensor(SPLINE, COSINE)])
+@pytest.mark.parametrize(
+    "space", [TensorSpace.of(SPLINE), tensor(HERMITE), tensor(HERMITE, COSINE), tensor(SPLINE, COSINE)]
+)
 def test_local_moments(rows, space):
     grid = Grid(tuple(range(len(space.axes))), (Cells(np.linspace(-1, 1, 101)),) * len(space.axes))
     moments = grid.add(rows[:100], None) + grid.add(rows[200:], grid.add(rows[100:200], None))
-    assert_matches(moments.statistics(space, 1e-8), plain_design(space, rows.x), rows.y, rows.weights)
+    assert_matches(moments.sums(space, 1e-8), plain_design(space, rows.x), rows.y, rows.weights)
 
 
 def test_cells_that_are_too_coarse_are_not_used(rows):
     moments = Grid((0,), (Cells(np.linspace(-1, 1, 51)),)).add(rows, None)
-    assert moments.statistics(Space.of(Axis(Coordinate((0,)), bases.Legendre(-1, 1), 60)), 1e-6) is None
+    assert moments.sums(TensorSpace.of(Axis(Coordinate((0,)), bases.Legendre(-1, 1), 60)), 1e-6) is None
 
 
 @pytest.mark.parametrize("spline", [False, True])
 def test_crossed_level_effects_equal_generalised_least_squares(rng, spline):
     x = np.array([rng.normal(size=300), rng.integers(20, size=300), rng.integers(7, size=300)])
     rows, space = Rows(x, rng.normal(size=300), rng.uniform(0.5, 2, 300)), tensor(HERMITE)
-    space = Space.of(Axis(Coordinate((0,)), bases.Spline(np.linspace(-4, 4, 6)), 8)) if spline else space
+    space = TensorSpace.of(Axis(Coordinate((0,)), bases.Spline(np.linspace(-4, 4, 6)), 8)) if spline else space
     factors = (Factor(1, 20, 0.5), Factor(2, 7, 3.0, group=True))
     covariance = np.diag(1 / rows.weights) + sum((x[f.column] == x[f.column, :, None]) / f.ratio for f in factors)
     halves = [LevelSums.of(space, half, factors) for half in (rows[:90], rows[90:])]
@@ -90,7 +92,7 @@ def test_whitening_equals_the_inverse_covariance(rows):
     rows, serial, space = rows[:200], Serial(0, 0.002, 0.7), tensor(COSINE)
     correlation = 0.7 ** (np.abs(rows.x[0] - rows.x[0, :, None]) / 0.002)
     precision = np.linalg.inv(correlation) * np.sqrt(np.outer(rows.weights, rows.weights))
-    assert_matches(serial.statistics(space, rows), plain_design(space, rows.x), rows.y, precision)
+    assert_matches(serial.sums(space, rows), plain_design(space, rows.x), rows.y, precision)
     np.testing.assert_allclose(serial.scores(rows), precision @ rows.y, atol=1e-8)
     assert serial.log_jacobian(rows) == pytest.approx(-np.linalg.slogdet(correlation)[1] / 2)
 
@@ -170,9 +172,9 @@ def test_a_keyed_sample_counts_copies(extra):
     rows = generator.random((200_000, 3))[np.arange(200_000 + extra) % 200_000]
     table, roles = table_of(rows[:, :2], rows[:, 2])
     profile = keyed_profile(rows[:, :2], rows[:, 2])
-    reader = Preparation(profile, roles, table.kinds).prepare("y", 0, screen=True, centred=True).reader
+    data = Preparation(profile, roles, table.kinds).prepare("y", 0, screen=True, centred=True).data
     assert profile.keys is not None
-    assert reader.copies == pytest.approx(1 + 2 * extra / len(rows), abs=0.01)
+    assert data.copies == pytest.approx(1 + 2 * extra / len(rows), abs=0.01)
 
 
 def test_a_block_of_equal_inputs_is_sampled_in_proportion():

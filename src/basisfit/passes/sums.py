@@ -8,7 +8,7 @@ import numpy as np
 
 from basisfit import kernels
 from basisfit.arrays import Flags, Floats, Integers, packed
-from basisfit.spaces.space import Space
+from basisfit.spaces.space import TensorSpace
 
 ROUNDING = 1e-13  # the share of a Gram matrix summed from rows that cannot be trusted
 
@@ -60,7 +60,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Statistics:
+class Sums:
     """ΦᵀWΦ, ΦᵀWy and yᵀWy over `count` rows."""
 
     count: float
@@ -72,29 +72,39 @@ class Statistics:
         if self.cross.ndim != 1 or self.gram.shape != self.cross.shape * 2:
             raise ValueError("the sums do not match each other in size")
 
-    def __add__(self, other: "Statistics") -> "Statistics":
-        return Statistics(
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(
             self.count + other.count,
             self.gram + other.gram,
             self.cross + other.cross,
             self.squares + other.squares,
         )
 
-    def discounted(self, copies: float) -> "Statistics":
-        """The statistics of a table in which every `copies` rows carry the information of one."""
+    @property
+    def freedom(self) -> float:
+        """What the rows have left once the constant is fitted."""
+        return max(self.count - 1, 1)
+
+    def minus(self, coefficients: Floats) -> "Sums":
+        """The sums of y less the function that has these coefficients."""
+        cross = self.cross - self.gram @ coefficients
+        return replace(self, cross=cross, squares=max(self.squares - float(coefficients @ (self.cross + cross)), 0.0))
+
+    def discounted(self, copies: float) -> "Sums":
+        """The sums of a table in which every `copies` rows carry the information of one."""
         if copies == 1:
             return self
-        return Statistics(self.count / copies, self.gram / copies, self.cross / copies, self.squares / copies)
+        return Sums(self.count / copies, self.gram / copies, self.cross / copies, self.squares / copies)
 
-    def padded(self, variance: float) -> "Statistics":
-        """The statistics as if each row had this much further noise."""
+    def padded(self, variance: float) -> "Sums":
+        """The sums as if each row had this much further noise."""
         return replace(self, squares=self.squares + variance * self.count) if variance else self
 
-    def mixed(self, matrix: Floats) -> "Statistics":
-        """The statistics of the functions that the rows of `matrix` combine."""
+    def mixed(self, matrix: Floats) -> "Sums":
+        """The sums of the functions that the rows of `matrix` combine."""
         return replace(self, gram=matrix @ self.gram @ matrix.T, cross=matrix @ self.cross)
 
-    def of_terms(self, chosen: Integers) -> "Statistics":
+    def of_functions(self, chosen: Integers) -> "Sums":
         return replace(self, gram=self.gram[chosen][:, chosen], cross=self.cross[chosen])
 
 
@@ -105,11 +115,11 @@ def orthonormalised(gram: Floats, rounding: float = ROUNDING) -> Floats:
     return inverse
 
 
-def accumulate(space: Space, rows: Rows, known: int = 0, visit: Visit | None = None) -> Statistics:
+def accumulate(space: TensorSpace, rows: Rows, known: int = 0, visit: Visit | None = None) -> Sums:
     """Straight from the rows, a run at a time. The Gram matrix of the first `known` terms may be left at zero."""
     weighted = rows.weights * rows.y
     if (sums := spline_sums(space, rows.x, rows.weights, weighted, visit)) is not None:
-        return Statistics(len(rows), *sums, float(weighted @ rows.y))
+        return Sums(len(rows), *sums, float(weighted @ rows.y))
     roots = np.sqrt(rows.weights)
     scaled = roots * rows.y
     gram, cross = np.zeros((len(space), len(space))), np.zeros(len(space))
@@ -121,11 +131,11 @@ def accumulate(space: Space, rows: Rows, known: int = 0, visit: Visit | None = N
         if visit is not None:
             visit(run, np.zeros(design.shape[1], np.int32), design, roots[run])
     gram[:known, known:] = gram[known:, :known].T
-    return Statistics(len(rows), gram, cross, float(scaled @ scaled))
+    return Sums(len(rows), gram, cross, float(scaled @ scaled))
 
 
 def spline_sums(
-    space: Space, x: Floats, weights: Floats, weighted: Floats, visit: Visit | None = None
+    space: TensorSpace, x: Floats, weights: Floats, weighted: Floats, visit: Visit | None = None
 ) -> tuple[Floats, Floats] | None:
     """The banded Gram matrix and the cross sums, if the space is all the B-splines of one axis."""
     if (spline := space.spline) is None:

@@ -1,6 +1,6 @@
-"""The posterior of one prior at every penalty at once, alone and with a few single features added.
+"""The spectral solver: one prior at every penalty at once, alone and with a few single features added.
 
-The rows are first reduced to as many pseudo-rows as the carrier has functions, so nothing here depends
+The rows are first reduced to as many pseudo-rows as the spline has functions, so nothing here depends
 on their number. Functions are given by their values at the collocation points.
 """
 
@@ -10,36 +10,36 @@ from functools import cached_property
 import numpy as np
 
 from basisfit.arrays import Floats, Integers
-from basisfit.passes.statistics import Statistics
-from basisfit.search.curve_priors import Prior
+from basisfit.passes.sums import ROUNDING, Sums
+from basisfit.posterior.curve_family import SmoothPrior
+from basisfit.posterior.evidence import NEGLIGIBLE_LOG, ScalePath, log_evidence
+from basisfit.tuning import TUNING
 
-TEMPERATURE = 1.15  # flattens the weights a little, since no prior is exactly right
 _MOST_FEATURES = 6
 _PICKS = 24  # evenly spaced draws that stand for a mixture in its covariance
-
-
-def log_sum(logs: Floats) -> float:
-    top = logs.max()
-    return float(top + np.log(np.exp(np.maximum(logs - top, -60)).sum()))
+_PLAUSIBLE_SCALES = 8  # beforehand; the rest of the grid of scales is there for rare data
+_HEADROOM = 9  # the grid of log scales ends this far beyond what the noise calls for
+_EXACT_FIT_COST = 0.3  # for each unit of log scale, since few rows can also be passed through exactly
+_SETBACK, _HOPELESS = 2.0, 8.0  # in log evidence: behind the step before, and behind a rival
 
 
 class PseudoRows:
     """`target` ≈ `matrix` · values with unit weights, after the constant is taken out."""
 
-    def __init__(self, statistics: Statistics, interpolate: Floats, least_noise: float = 0.0) -> None:
-        sums = statistics.gram.sum(axis=0)  # B-splines add up to 1
-        self.weight = float(sums.sum())
-        self.level = float(statistics.cross.sum()) / self.weight
-        self.averaging = sums @ interpolate / self.weight
-        spectrum, directions = np.linalg.eigh(statistics.gram - np.outer(sums, sums) / self.weight)
-        kept = spectrum > 1e-12 * statistics.gram.diagonal().max()
+    def __init__(self, sums: Sums, interpolate: Floats, least_noise: float = 0.0) -> None:
+        totals = sums.gram.sum(axis=0)  # B-splines add up to 1
+        self.weight = float(totals.sum())
+        self.level = float(sums.cross.sum()) / self.weight
+        self.averaging = totals @ interpolate / self.weight
+        spectrum, directions = np.linalg.eigh(sums.gram - np.outer(totals, totals) / self.weight)
+        kept = spectrum > 10 * ROUNDING * sums.gram.diagonal().max()
         roots, directions = np.sqrt(spectrum[kept]), directions[:, kept].T
         self.matrix = roots[:, None] * directions @ interpolate
-        self.target = directions @ (statistics.cross - self.level * sums) / roots
-        self.freedom = max(statistics.count - 1, 1)
+        self.target = directions @ (sums.cross - self.level * totals) / roots
+        self.freedom = sums.freedom
         explained = float(self.target @ self.target)
-        self.squares = max(statistics.squares - self.weight * self.level**2, explained * (1 + 1e-12), 1e-200)
-        self.floor = max(1e-13 * self.squares, least_noise * self.freedom)
+        self.squares = max(sums.squares - self.weight * self.level**2, explained * (1 + 1e-12), 1e-200)
+        self.floor = max(ROUNDING * self.squares, least_noise * self.freedom)
 
 
 class Dictionary:
@@ -55,7 +55,7 @@ class Dictionary:
 class Spectrum:
     """One prior in the basis where the data and the prior are both diagonal. `kept` is (penalties, rank)."""
 
-    def __init__(self, rows: PseudoRows, prior: Prior, noise: float) -> None:
+    def __init__(self, rows: PseudoRows, prior: SmoothPrior, noise: float) -> None:
         """The prior's scales run up to well beyond what this noise variance calls for."""
         columns = rows.matrix @ prior.root
         spectrum, directions = np.linalg.eigh(columns.T @ columns)
@@ -66,16 +66,18 @@ class Spectrum:
         directions = directions[:, seen] / np.sqrt(spectrum[seen])
         self.functions, self.columns = prior.root @ directions, columns @ directions
         self.target = rows.target @ self.columns
-        logs = np.arange(0, np.log(rows.weight / noise) + 9)
-        self.scales = np.exp(logs)
-        ratios = self.scales[:, None] * self.spectrum[seen]
-        self.kept = ratios / (1 + ratios)
-        # About eight scales are plausible beforehand; the rest of the grid is there for rare data.
-        self.log_odds = prior.log_odds - np.log1p(ratios).sum(axis=1) / 2 - np.log(8)
-        self.residual = np.maximum(rows.squares - self.kept @ self.target**2, rows.floor)
+        self.scales = np.exp(np.arange(0, np.log(rows.weight / noise) + _HEADROOM))
+        self.kept, self.log_determinant, explained = ScalePath.of(self.spectrum[seen], self.target, self.scales)
+        self.log_odds = prior.log_odds - np.log(_PLAUSIBLE_SCALES)
+        self.residual = np.maximum(rows.squares - explained, rows.floor)
+
+    def noise_variance(self, rows: PseudoRows) -> float:
+        """At the scale of highest evidence."""
+        logs = log_evidence(self.log_determinant, self.residual, rows.freedom) - _EXACT_FIT_COST * np.log(self.scales)
+        return float(self.residual[logs.argmax()] / rows.freedom)
 
     def too_coarse(self, rows: PseudoRows) -> bool:
-        """Whether the carrier explains more than this prior can at any scale, by an F test."""
+        """Whether the spline explains more than this prior can at any scale, by an F test."""
         explained, spare = float(rows.target @ rows.target), rows.freedom - len(rows.target)
         missed, further = explained - float(self.target @ self.target), len(rows.target) - len(self.target)
         noise = (rows.squares - explained) / max(spare, 1)
@@ -100,7 +102,7 @@ class Mixture:
         self.scan, self.fixed = scan, fixed
         rows, prior, dictionary = scan.rows, scan.prior, scan.dictionary
         precision, score = scan.precision, scan.score
-        log_odds, residual = prior.log_odds[scan.penalties], prior.residual[scan.penalties]
+        log_determinant, residual = prior.log_determinant[scan.penalties], prior.residual[scan.penalties]
         if fixed:
             shared = dictionary.columns[:, fixed].T @ dictionary.columns
             shared = shared - (scan.kept[:, None, :] * scan.overlap[:, fixed].T) @ scan.overlap
@@ -111,15 +113,16 @@ class Mixture:
             residual = residual - np.sum(self.alone * score[:, fixed], axis=1)
             precision = np.maximum(precision - np.einsum("lfa,lfa->la", shared, self.traded), 1)
             score = score - (self.alone[:, None, :] @ shared)[:, 0]
-            log_odds = log_odds - np.linalg.slogdet(inner)[1] / 2 + dictionary.log_odds[fixed].sum()
+            log_determinant = log_determinant + np.linalg.slogdet(inner)[1]
         self.precision, self.amplitude = precision, score / precision
         self.residual = np.maximum(residual[:, None] - score * self.amplitude, rows.floor)
-        logs = log_odds[:, None] + dictionary.log_odds - (np.log(precision) + rows.freedom * np.log(self.residual)) / 2
+        logs = log_evidence(log_determinant[:, None] + np.log(precision), self.residual, rows.freedom)
+        logs += dictionary.log_odds + (prior.log_odds + dictionary.log_odds[fixed].sum())
         logs[:, fixed] = -np.inf
         top = logs.max()
-        weights = np.exp(np.maximum(logs - top, -60) / TEMPERATURE)
+        weights = np.exp(np.maximum(logs - top, NEGLIGIBLE_LOG) / TUNING.temperature)
         self.weights = weights / weights.sum()
-        self.evidence = float(top + TEMPERATURE * np.log(weights.sum()))
+        self.evidence = float(top + TUNING.temperature * np.log(weights.sum()))
         self.by_entry = self.weights.sum(axis=0)
         self.best = int(self.by_entry.argmax())
 
@@ -142,7 +145,7 @@ class Mixture:
         return np.asarray(scan.dictionary.values[:, entries] - absorbed)
 
     def roots(self) -> tuple[Floats, Floats]:
-        """Two roots of the covariance: as if the penalty and the entry were known, and from doubt about them."""
+        """Two roots of the covariance: as if the penalty and the entry were known, and from not knowing them."""
         scan, by_penalty = self.scan, self.weights.sum(axis=1)
         picks = np.searchsorted(np.cumsum(self.weights), (np.arange(_PICKS) + 0.5) / _PICKS)
         penalties, entries = np.unravel_index(picks, self.weights.shape)
@@ -161,38 +164,39 @@ class Mixture:
             known.append(fixed[:, _PICKS // 2] @ directions * np.sqrt(np.maximum(variances, 0)))
         means += net * self.amplitude[penalties, entries]
         known.append(net / np.sqrt(_PICKS * self.precision[penalties, entries]))
-        doubt = (means - means.mean(axis=1, keepdims=True)) / _PICKS**0.5
-        return np.column_stack(known) * self.noise_variance**0.5, doubt
+        between = (means - means.mean(axis=1, keepdims=True)) / _PICKS**0.5
+        return np.column_stack(known) * self.noise_variance**0.5, between
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Component:
     """One posterior, seen through one mixture for each of its features."""
 
     evidence: float
     views: list[Mixture]
+    featured: bool = False
 
 
-def with_features(scan: Scan, before: float, rival: float) -> list[Candidate]:
+def with_features(scan: Scan, before: float, rival: float) -> list[Component]:
     """Add features to a prior whose evidence was `before`, while that rises fast enough to reach a `rival`.
 
     Each feature in turn is freed again, so that it can move and its place is averaged over.
     """
-    candidates: list[Candidate] = []
+    components: list[Component] = []
     chosen: list[int] = []
     spread = 0.0  # a fixed feature stands for all its likely places, which its own view has summed over
     for left in range(_MOST_FEATURES - 1, -1, -1):
         views = [Mixture(scan, chosen)]
         chosen, evidence = [*chosen, views[0].best], views[0].evidence + spread
-        hopeful = evidence > before - 2 and evidence + left * max(evidence - before, 0) / 2 > rival - 8
+        hopeful = evidence > before - _SETBACK and evidence + left * max(evidence - before, 0) / 2 > rival - _HOPELESS
         if hopeful:
             for _ in range(len(chosen) - 1):
                 views.append(Mixture(scan, chosen[1:]))
                 chosen = [*chosen[1:], views[-1].best]
             spreads = [-float(np.log(view.by_entry.max())) for view in views]
             evidence, spread = views[-1].evidence + sum(spreads[:-1]), sum(spreads)
-        candidates.append(Candidate(evidence, views))
+        components.append(Component(evidence, views, featured=True))
         if not hopeful or (evidence < before and len(chosen) > 1):
             break
         before = evidence
-    return candidates
+    return components

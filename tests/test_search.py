@@ -1,70 +1,12 @@
-"""The default estimator: its algebra against dense formulas, and what it finds for itself."""
+"""The default estimator: what it finds for itself."""
 
 import numpy as np
 import pytest
-from scipy.special import logsumexp
 
 import basisfit as bf
+from basisfit.model.terms import fitted_terms
+from basisfit.passes.data import Data
 from basisfit.passes.moments import Moments
-from basisfit.passes.reader import Reader
-from basisfit.passes.statistics import Statistics
-from basisfit.search import curve_evidence as curve
-from basisfit.search.curve_priors import Prior
-from basisfit.search.tensor_evidence import Centred, Posterior
-
-
-def dense_posterior(design, y, covariance):
-    """The log restricted likelihood, and the posterior mean of the coefficients, with a flat constant."""
-    design, y = design - design.mean(axis=0), y - y.mean()
-    marginal = np.eye(len(y)) + design @ covariance @ design.T
-    solved = np.linalg.solve(marginal, y)
-    evidence = -np.linalg.slogdet(marginal)[1] / 2 - (len(y) - 1) / 2 * np.log(y @ solved)
-    return evidence, covariance @ design.T @ solved
-
-
-@pytest.mark.parametrize("fixed", [[], [1, 3]])
-def test_a_mixture_equals_the_sum_over_its_members(rng, fixed):
-    design, y = rng.dirichlet(np.ones(9), 40), rng.normal(size=40)
-    root, shapes = rng.normal(size=(9, 4)), rng.normal(size=(9, 6))
-    rows = curve.PseudoRows(Statistics(40, design.T @ design, design.T @ y, y @ y), np.eye(9))
-    spectrum = curve.Spectrum(rows, Prior(root, 0.0), 1.0)
-    mixture = curve.Mixture(
-        curve.Scan(rows, spectrum, curve.Dictionary(rows, shapes, np.zeros(6)), np.arange(5)), fixed
-    )
-    smooth = root @ root.T / np.sum(((design - design.mean(axis=0)) @ root) ** 2)
-    members = [
-        dense_posterior(design, y, scale * smooth + shapes[:, [*fixed, entry]] @ shapes[:, [*fixed, entry]].T)
-        for scale in spectrum.scales[:5]
-        for entry in range(6)
-        if entry not in fixed
-    ]
-    logs = np.array([evidence for evidence, _ in members]) / curve.TEMPERATURE
-    np.testing.assert_allclose(
-        mixture.mean(), np.exp(logs - logsumexp(logs)) @ [mean for _, mean in members], atol=1e-7
-    )
-    assert mixture.evidence + np.log(8) == pytest.approx(curve.TEMPERATURE * logsumexp(logs))
-
-
-def test_a_tensor_posterior_equals_the_dense_one(rng):
-    design, y, logs = rng.normal(1, size=(30, 7)), rng.normal(size=30), rng.normal(size=7)
-    whole = np.column_stack([np.ones(30), design])
-    posterior = Posterior(Centred.of(Statistics(30, whole.T @ whole, whole.T @ y, y @ y)), logs, np.eye(7), 1.0)
-    evidence, mean = dense_posterior(design, y, np.diag(np.exp(logs)))
-    assert posterior.occam + posterior.fit + np.log(30) / 2 == pytest.approx(evidence)
-    np.testing.assert_allclose(posterior.coefficients, [np.mean(y - design @ mean), *mean])
-
-
-def test_the_doubt_about_the_prior_follows_the_slope_of_the_fit(rng):
-    design, y, logs, levers = (rng.normal(size=size) for size in ((30, 7), 30, 7, (7, 3)))
-    whole = np.column_stack([np.ones(30), design])
-    data = Centred.of(Statistics(30, whole.T @ whole, whole.T @ y, y @ y))
-    posterior = Posterior(data, logs, levers, 1.0)
-    moved = [Posterior(data, logs + 1e-6 * lever, levers, 1.0).coefficients for lever in levers.T]
-    slopes = (np.array(moved) - posterior.coefficients).T / 1e-6
-    precision = np.eye(3) + (levers.T * posterior.determined**2) @ levers / 2
-    root = posterior.doubt()[::-1]
-    np.testing.assert_allclose(root @ root.T, slopes @ np.linalg.solve(precision, slopes.T), atol=1e-7)
-    assert posterior.parameter_occam == pytest.approx(-np.linalg.slogdet(precision)[1] / 2)
 
 
 def test_a_faint_surface_is_not_padded_with_weak_terms():
@@ -107,6 +49,50 @@ def test_error_keeps_falling_with_the_rows(rng, inputs):
     assert error(400_000) < error(20_000) / 5
 
 
+@pytest.mark.parametrize("n", [1500, 120_000])
+def test_an_idle_input_or_a_gap_costs_a_spike_and_a_step_little(n):
+    def truth(x):
+        return np.cos(3 * x) + 1.5 * np.exp(-(((x - 0.8) / 0.012) ** 2)) - (x > 0.45)
+
+    errors = []
+    for rng in map(np.random.default_rng, range(4 if n < 1e4 else 1)):
+        X, queries = rng.uniform(size=(n, 2)), rng.uniform(size=(100_000, 2))
+        y, gapped = truth(X[:, 0]) + 0.15 * rng.normal(size=n), np.where(np.arange(n)[:, None] == 3, np.nan, X[:, :1])
+        fits = (bf.BasisRegressor().fit(own, y).predict(queries[:, : own.shape[1]]) for own in (X[:, :1], X, gapped))
+        errors.append([np.mean((fit - truth(queries[:, 0])) ** 2) for fit in fits])
+    alone, idle, gap = np.mean(errors, axis=0)
+    assert max(idle, gap) < 1.5 * alone
+
+
+def test_more_rows_sharpen_a_step_among_several_inputs(rng):
+    def spent(n):
+        X = rng.uniform(size=(n, 3))
+        return excess((X[:, 2] > 0.55) + np.abs(X[:, 0] - 0.3) + X[:, 1], X, 0.3, rng)[1]
+
+    assert spent(10_000) < 60
+    assert spent(250_000) < 120
+
+
+def test_a_model_has_one_term_for_each_set_of_inputs(rng):
+    X = {"a": rng.lognormal(size=600), "b": rng.normal(size=600), "kind": rng.choice(["p", "q"], 600)}
+    model = bf.BasisRegressor().fit(X, np.log(X["a"]) * np.tanh(X["b"]) + (X["kind"] == "p") + rng.normal(0, 0.2, 600))
+    fit = model._fit
+    terms, x = fitted_terms(fit.models[0], fit.encoding), model._encoded(X)
+    assert len(fit.models[0].members) > 1
+    assert len({term.label for term in terms}) == len(terms)
+    assert {"s(a)", "s(b)", "kind", "te(a, b)"} <= {term.label for term in terms}
+    whole = fit.models[0].scale * sum(block(x) for term in terms for block in term.blocks)
+    assert np.ptp(model.predict(X) - whole) < 1e-9
+    assert 1 + sum(term.dimension for term in terms) == pytest.approx(model.effective_dimension_, rel=1e-4)
+
+
+def test_given_b_splines_are_used(rng):
+    X, grid = rng.uniform(size=(400, 1)), np.linspace(0.1, 0.9, 101)
+    model, cost = excess(np.sin(5 * X[:, 0]), X, 0.1, rng, basis=bf.BSpline(degree=1))
+    assert cost < 20
+    assert not model.derivative(grid, order=2).any()
+
+
 def test_a_hundred_inputs_of_which_four_matter(rng):
     X = rng.uniform(-1, 1, size=(1500, 100))
     model, cost = excess(np.sin(3 * X[:, 5]) + 2 * X[:, 17] * X[:, 80] + X[:, 99], X, 0.2, rng)
@@ -141,7 +127,7 @@ def test_the_budget_on_terms_holds(rng, inputs, budget):
     truth = np.sin(6 * X[:, 0]) + X[:, 0] * X[:, -1]
     model, cost = excess(truth, X, 0.1, rng, max_terms=budget)
     fitted = model._fit.models[0]
-    assert sum(len(block.space) for block in fitted.blocks[: len(fitted.shares)]) <= budget
+    assert sum(len(member.block.space) for member in fitted.members) <= budget
     assert cost < 150
 
 
@@ -170,13 +156,13 @@ def test_local_moments_serve_a_number_beside_codes(rng, monkeypatch, second):
     x, kind = rng.uniform(size=200_000), rng.integers(4, size=200_000)
     y = np.sin(6 * x + kind) + 0.3 * rng.normal(size=len(x))
     X = {"x": x, "kind": kind.astype(str)} if second == "category" else {"x": np.where(kind == 0, np.nan, x)}
-    compared, quick = [], Moments.statistics
+    compared, quick = [], Moments.sums
 
     def checked(moments, space, tolerance):
         compared.append((quick(moments, space, tolerance), space))
         return compared[-1][0]
 
-    monkeypatch.setattr(Moments, "statistics", checked)
+    monkeypatch.setattr(Moments, "sums", checked)
     fill = bf.BasisRegressor().fit(X, y).result_._fit.encoding.inputs[0].fill
     found, space = compared[0]
     design = space.design(np.array([x, kind] if second == "category" else [np.where(kind == 0, fill, x), kind == 0]))
@@ -187,14 +173,14 @@ def test_local_moments_serve_a_number_beside_codes(rng, monkeypatch, second):
 def test_sums_kept_between_rounds_equal_fresh_ones(rng, monkeypatch, levels):
     X = {name: rng.uniform(size=3000) for name in "abc"} | {"kind": rng.integers(levels, size=3000).astype(str)}
     y = np.sin(9 * X["a"] * X["b"]) + np.abs(X["c"] - 0.3) + 0.05 * rng.normal(size=3000)
-    reused, quick = [], Reader.extended
+    reused, quick = [], Data.extended
 
-    def checked(reader, space, known, tolerance):
-        found, (plain,) = (yield from quick(reader, space, known, tolerance)), (yield from reader.statistics([space]))
+    def checked(data, space, known, tolerance):
+        found, (plain,) = (yield from quick(data, space, known, tolerance)), (yield from data.sums([space]))
         np.testing.assert_allclose(found.gram, plain.gram, atol=1e-7 * len(y))
-        reused.append(len(known))
+        reused.append(0 if known is None else np.count_nonzero(known[0].places_of(space) >= 0))
         return found
 
-    monkeypatch.setattr(Reader, "extended", checked)
+    monkeypatch.setattr(Data, "extended", checked)
     bf.BasisRegressor().fit(X, y)
     assert max(reused) > 50

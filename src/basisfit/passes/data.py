@@ -9,17 +9,23 @@ from typing import Any
 import numpy as np
 
 from basisfit.arrays import Floats
+from basisfit.bases.cells import Cells
+from basisfit.bases.quadrature import graded
 from basisfit.passes.jobs import Job, Request, Response, Step, finish, plus
 from basisfit.passes.keys import Keys
 from basisfit.passes.levels import Factor, LevelSums
 from basisfit.passes.moments import Grid, Moments
 from basisfit.passes.serial import Serial
-from basisfit.passes.statistics import Rows, Statistics, accumulate
+from basisfit.passes.sums import Rows, Sums, accumulate
 from basisfit.spaces.block import Block, total
 from basisfit.spaces.marginal import Marginal
-from basisfit.spaces.space import Space
+from basisfit.spaces.space import Axis, TensorSpace
 
-NO_TERMS = Space((), np.zeros((0, 0), int))
+_WORTH_THINNING = 0.6  # the most of the rows that a thinned pass keeps
+_PLANE_WORK = 4e6  # rows times functions, from which local moments in a plane cost less than a pass of those functions
+_PLANE_INTERVALS = 56  # along a column whose functions have no knots
+
+NO_TERMS = TensorSpace((), np.zeros((0, 0), int))
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Variables:
 
 
 @dataclass(frozen=True)
-class Reader:
+class Data:
     """The rows of one output. If they are `complete`, the sample holds them all and no job asks for a pass."""
 
     sample: Rows
@@ -62,31 +68,35 @@ class Reader:
     def effective_count(self) -> float:
         return self.count / self.copies
 
-    def sampled(self, limit: int) -> "Reader":
-        """A complete reader of at most `limit` rows."""
+    def sampled(self, limit: int) -> "Data":
+        """A complete data of at most `limit` rows."""
         if self.complete and self.count <= limit:
             return self
         return self.only(self.sample.thinned(limit))
 
-    def only(self, rows: Rows) -> "Reader":
+    def only(self, rows: Rows) -> "Data":
         return replace(self, sample=rows, count=len(rows), complete=True, copies=1.0, moments=None)
 
-    def then(self, step: Step) -> "Reader":
-        """The reader whose rows have all gone through one more step."""
+    def then(self, step: Step) -> "Data":
+        """The data whose rows have all gone through one more step."""
         sample = step(self.sample)
         count = len(sample) if self.complete else self.count
         return replace(self, sample=sample, count=count, response=self.response.then(step), moments=None)
 
-    def thinned(self) -> "Reader":
-        """The reader whose passes keep about a tenth of the rows, drawn by their keys or else at random."""
-        count = int(np.clip(self.count / 10, 40_000, 500_000))
-        if count > 0.6 * self.count:
+    @property
+    def in_hand(self) -> bool:
+        """Whether sums need no pass, as the sample or local moments hold all that they take."""
+        return self.complete or self.moments is not None
+
+    def thinned(self, count: int) -> "Data":
+        """The data whose passes keep about so many rows, drawn by their keys or else at random."""
+        if self.complete or count > _WORTH_THINNING * self.count:
             return self
         response = self.response.then(partial(_some, count / self.count, self.keys))
         return replace(self, count=count, response=response, moments=None)
 
-    def minus(self, blocks: Sequence[Block]) -> "Reader":
-        """The reader of the residuals."""
+    def minus(self, blocks: Sequence[Block]) -> "Data":
+        """The data of the residuals."""
         return self.then(partial(_subtract, tuple(blocks)))
 
     def tally(self, tallies: Sequence[Any]) -> Job[list[Any]]:
@@ -94,11 +104,34 @@ class Reader:
             return [tally(self.sample, None) for tally in tallies]
         return (yield Request(self.response, tallies))
 
-    def gridded(self, grid: Grid) -> Job["Reader"]:
-        """The reader that answers from one pass of local moments wherever they suffice."""
+    def gridded(self, grid: Grid) -> Job["Data"]:
+        """The data that answers from one pass of local moments wherever they suffice."""
         if self.complete or self.factors:
             return self
         return replace(self, moments=(yield from self.tally([grid.add]))[0])
+
+    def worth_gridding(self, spaces: Sequence[TensorSpace]) -> bool:
+        """Whether the spaces lie along one or two inputs, and local moments would cost less than their own pass."""
+        columns, work = len(self.variables.used), self.count * sum(map(len, spaces))
+        flat = columns <= 2 and not (self.complete or self.factors or any(space.rotated for space in spaces))
+        return flat and (columns == 1 or work > _PLANE_WORK)
+
+    def gridded_for(self, spaces: Sequence[TensorSpace]) -> Job["Data"]:
+        """With local moments that resolve these spaces, where that is worth while."""
+        if not self.worth_gridding(spaces):
+            return self
+        columns = self.variables.used
+        axes = [axis for space in spaces for axis in space.axes]
+        return (yield from self.gridded(Grid(columns, tuple(self._cells(axes, column) for column in columns))))
+
+    def _cells(self, axes: list[Axis], column: int) -> Cells:
+        """Cells along a column on which splines, or the indicators of codes, are polynomials."""
+        if column not in self.variables.smooth:
+            return Cells(np.arange(self.variables.categories.get(column, 1) + 1.0))
+        marginal = self.variables.marginals[column]
+        own = (a.basis.breaks(a.size) for a in axes if a.coordinate == marginal.clamped)
+        knots = np.concatenate([np.empty(0), *own])
+        return marginal.cells(knots) if len(knots) else Cells(graded(*marginal.ends, _PLANE_INTERVALS))
 
     def quadrature(self) -> tuple[Floats, Floats, Floats, Floats]:
         """Points along one input, with their weights for 1, for y and for y²."""
@@ -108,35 +141,40 @@ class Reader:
         weighted = share * rows.weights * rows.y
         return rows.x, share * rows.weights, weighted, weighted * rows.y
 
-    def statistics(self, spaces: Sequence[Space], tolerance: float = 1e-6) -> Job[list[Statistics]]:
+    def sums(self, spaces: Sequence[TensorSpace], tolerance: float = 1e-6) -> Job[list[Sums]]:
         """With the level effects and serial correlation allowed for. `tolerance` is the grid's to meet."""
-        found = [self.moments.statistics(space, tolerance) if self.moments else None for space in spaces]
+        found = [self.moments.sums(space, tolerance) if self.moments else None for space in spaces]
         if self.serial is not None:
-            found = [self.serial.statistics(space, self.sample) for space in spaces]
+            found = [self.serial.sums(space, self.sample) for space in spaces]
         if wanted := [i for i, sums in enumerate(found) if sums is None]:
             totals = yield from self.tally([partial(_add_rows, spaces[i], self.factors) for i in wanted])
             for i, sums in zip(wanted, totals, strict=True):
                 found[i] = sums
         return [self._adjusted(sums) for sums in found if sums is not None]
 
-    def extended(self, space: Space, known: Floats, tolerance: float) -> Job[Statistics]:
-        """The statistics of a space whose first terms have the Gram matrix `known`, which is not summed again."""
-        if self.moments is not None or self.serial is not None:
-            return (yield from self.statistics([space], tolerance))[0]
-        sums = self._adjusted((yield from self.tally([partial(_add_rows, space, self.factors, known=len(known))]))[0])
-        sums.gram[: len(known), : len(known)] = known
-        return sums
+    def extended(self, space: TensorSpace, known: tuple[TensorSpace, Floats] | None, tolerance: float) -> Job[Sums]:
+        """The sums of a space. `known` is another with its Gram matrix, whose entries are not summed again."""
+        if known is None or self.moments is not None or self.serial is not None:
+            return (yield from self.sums([space], tolerance))[0]
+        places = known[0].places_of(space)
+        order, shared = np.argsort(places < 0, kind="stable"), places[places >= 0]
+        tally = partial(_add_rows, space.subspace(order), self.factors, known=len(shared))
+        sums = self._adjusted((yield from self.tally([tally]))[0])
+        sums.gram[: len(shared), : len(shared)] = known[1][shared][:, shared]
+        return sums.of_functions(np.argsort(order))
 
-    def sketch(self, space: Space) -> Job[Statistics]:
-        """Statistics whose Gram matrix is only the sample's, so that their cost is linear in the terms.
+    def sketch(self, space: TensorSpace) -> Job[Sums]:
+        """Sums whose Gram matrix is only the sample's, so that their cost is linear in the terms.
 
         Where y holds the residuals of a fit, they are good enough to pick further terms by.
         """
-        few = finish(self.only(self.sample).statistics([space]))[0]
+        few = finish(self.only(self.sample).sums([space]))[0]
         unseen = np.diag(few.gram.diagonal()) * (0.1 / few.count)  # other rows may fall where the sample has none
-        return (yield from self.extended(space, (few.gram + unseen) * (self.effective_count / few.count), 1e-3))
+        return (
+            yield from self.extended(space, (space, (few.gram + unseen) * (self.effective_count / few.count)), 1e-3)
+        )
 
-    def _adjusted(self, sums: Statistics | LevelSums) -> Statistics:
+    def _adjusted(self, sums: Sums | LevelSums) -> Sums:
         plain = sums.absorbed(self.factors) if isinstance(sums, LevelSums) else sums
         return plain.padded(self.slack).discounted(self.copies)
 
@@ -169,5 +207,5 @@ def _some(share: float, keys: Keys | None, rows: Rows) -> Rows:
     return rows[generator.choice(len(rows), math.ceil(share * len(rows)), replace=False, shuffle=False)]
 
 
-def _add_rows(space: Space, factors: tuple[Factor, ...], rows: Rows, so_far: Any, known: int = 0) -> Any:
+def _add_rows(space: TensorSpace, factors: tuple[Factor, ...], rows: Rows, so_far: Any, known: int = 0) -> Any:
     return plus(so_far, LevelSums.of(space, rows, factors, known) if factors else accumulate(space, rows, known))

@@ -1,0 +1,238 @@
+"""The schema of format 2. Once it is released, a change to it needs a new format and an upgrade.
+
+`docs/model-file.md` says what the fields mean.
+"""
+
+from typing import Any, Literal
+
+import msgspec
+
+
+class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A field that is not known is refused, since it could change what the others mean."""
+
+
+class Numbers(Record):
+    """`values` in row order, or little-endian `float32` in base64. With `upper`, zeros below the diagonal are left out."""
+
+    shape: tuple[int, ...]
+    values: list[float] | None = None
+    float32: str | None = None
+    upper: bool = False
+
+
+class Indices(Record):
+    shape: tuple[int, ...]
+    values: list[int]
+
+
+class Basis(Record):
+    name: str
+    fields: dict[str, Any]
+
+
+class Bend(Record):
+    low: float
+    high: float
+    below: float
+    above: float
+    bounded: bool
+
+
+class Coordinate(Record):
+    columns: tuple[int, ...]
+    centres: tuple[float, ...]
+    weights: tuple[float, ...]
+    bends: tuple[Bend, ...]
+    excess: bool
+
+
+class Axis(Record):
+    coordinate: Coordinate
+    basis: Basis
+    size: int
+    mixing: Numbers | None
+
+
+class TensorSpace(Record, tag="tensor"):
+    axes: tuple[Axis, ...]
+    terms: Indices
+
+
+Space = TensorSpace
+
+
+class Block(Record):
+    space: Space
+    coefficients: Numbers
+    root: Numbers | None = None
+    deviations: Numbers | None = None
+
+
+class Member(Record):
+    block: Block
+    share: float
+    priors: tuple[tuple[Literal["products", "curve", "ridge", "unpenalised"], int], ...]
+    determined: Numbers | None
+
+
+class Factor(Record):
+    column: int
+    levels: int
+    ratio: float
+    group: bool
+
+
+class Shape(Record):
+    block: Block
+    low: float
+    high: float
+    slack: float
+
+
+class Serial(Record):
+    column: int
+    step: float
+    correlation: float
+
+
+class Noise(Record):
+    level: float
+    freedom: float
+    shape: Shape | None
+    quantiles: Numbers | None
+    group_level: float
+    serial: Serial | None
+
+
+class Quality(Record):
+    scheme: str
+    rmse: float
+    r_squared: float
+
+
+class Selection(Record):
+    family: str
+    shape: str
+    dimensions: tuple[int, ...]
+    noise_variance: float
+    ranks: tuple[int, ...]
+    criteria: tuple[float, ...]
+    admitted: tuple[bool, ...]
+
+
+class Spread(Record):
+    quantiles: Numbers | None
+    shares: Numbers | None
+    gaps: tuple[tuple[float, float], ...]
+    width: float
+    reach: tuple[float, float]
+
+
+class Pair(Record):
+    first: int
+    second: int
+    distances: Numbers
+
+
+class Support(Record):
+    spreads: tuple[Spread, ...]
+    pairs: tuple[Pair, ...]
+    correlations: Numbers
+
+
+class Model(Record):
+    name: str
+    centre: float
+    scale: float
+    members: tuple[Member, ...]
+    levels: tuple[Block, ...]
+    offsets: tuple[Block, ...]
+    tails: tuple[Block, ...]
+    errors: tuple[Block, ...]
+    factors: tuple[Factor, ...]
+    noise: Noise
+    drift: float
+    rows: int
+    dimension: float
+    limit: Literal["noise", "stability", "terms", "precision", "fixed"]
+    quality: Quality
+    selection: Selection | None
+    determined_by: tuple[str, ...]
+    notes: tuple[str, ...]
+    support: Support | None
+    missing_codes: tuple[float, ...] = ()
+
+
+class Input(Record):
+    name: str
+    kind: Literal["number", "date", "label"]
+    levels: tuple[str, ...]
+    low: float
+    high: float
+    gaps: bool
+    fill: float
+    missing_codes: tuple[float, ...] = ()
+
+
+class Encoding(Record):
+    inputs: tuple[Input, ...]
+
+
+class Layout(Record):
+    encoding: Encoding
+    group: Input | None
+    weight: str | None
+    mean_weight: float
+
+
+class Spelling(Record):
+    missing: tuple[str, ...]
+    decimal: str
+    dates: str
+    comma_separated: bool
+    units: dict[str, str]
+
+
+class Fit(Record):
+    """The content of a model file."""
+
+    method: Literal["shrinkage", "projection"]
+    layout: Layout
+    support: Support
+    models: tuple[Model, ...]
+    rows_read: int
+    notes: tuple[str, ...]
+    left_out: dict[str, str]
+    named: bool
+    flat: bool
+    robust: bool
+    spelling: Spelling
+
+
+class Sums(Record):
+    count: float
+    gram: Numbers
+    cross: Numbers
+    squares: float
+
+
+class SpaceSums(Record):
+    plain: Sums
+    totals: Numbers | None
+    places: Indices | None
+    overlap: Numbers | None
+
+
+class Totals(Record):
+    outputs: tuple[tuple[tuple[SpaceSums, ...], ...], ...]
+    histograms: tuple[Numbers, ...]
+    ends: Numbers
+    products: Numbers
+
+
+class Pool(Record):
+    """The content of a statistics file."""
+
+    frozen: Fit
+    totals: Totals | None

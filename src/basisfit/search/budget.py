@@ -1,0 +1,49 @@
+"""How much work a search may do. Size enters the search only here, and every figure grows with the rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from basisfit.limits import MAX_TERMS
+from basisfit.passes.data import Data
+from basisfit.terms.structure import Structure
+
+PILOT_ROWS = 4000  # on which every start is explored
+_SEARCH_ROWS = (50_000, 500_000)  # between these, a tenth of the rows chooses the terms that all are then fitted in
+_FUNCTIONS = (450, 1400)  # a factorisation costs their cube
+_LEVEL_SUMS = 2e7  # numbers, since each level of a large category has a sum for every function
+_KNOTS = 700
+_MEMBER_COST = 0.15  # once passes over the rows take most of the time
+
+
+@dataclass(frozen=True)
+class Budget:
+    search_rows: int
+    pilot_functions: int  # products in a candidate, while starts are explored
+    functions: int  # and later
+    resolution: int  # the most functions along one margin
+    knots: int  # the most intervals of a curve's spline
+    members: int  # in the stack
+    member_cost: float  # the share of its estimation error that a stack must save, to carry one more member
+
+    @classmethod
+    def of(cls, data: Data, structure: Structure) -> "Budget":
+        variables, count = data.variables, data.effective_count
+        main_effects = sum(variables.categories.values()) + 3 * len(variables.used)
+        affordable = min(MAX_TERMS, _LEVEL_SUMS / (1 + sum(factor.levels for factor in data.factors)))
+
+        def functions(wanted: float) -> int:
+            return int(min(structure.max_terms or max(np.clip(wanted, *_FUNCTIONS), main_effects), affordable))
+
+        # The more inputs share the rows, the less detail each can show.
+        resolutions = np.clip([count / 4, 1.2 * count**0.5, 0.7 * count**0.5], [6, 8, 8], [150, 80, 48])
+        # One input is summed in cells, so its search can afford every row.
+        return cls(
+            data.count if len(variables.used) == 1 else int(np.clip(data.count / 10, *_SEARCH_ROWS)),
+            functions(0),
+            functions(count / 2),
+            int(resolutions[min(max(len(variables.smooth), 1), 3) - 1]),
+            min(_KNOTS, (structure.max_terms or MAX_TERMS) - 3),
+            1 if structure.max_terms else 4,
+            _MEMBER_COST * data.count / (data.count + _SEARCH_ROWS[0]),
+        )

@@ -1,0 +1,59 @@
+"""The default estimator from end to end: structure in time, the search, and the noise."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from basisfit.model.noise import Estimate
+from basisfit.model.solution import Solution
+from basisfit.passes.data import Data
+from basisfit.passes.jobs import Job
+from basisfit.passes.serial import Serial
+from basisfit.projection.estimator import project
+from basisfit.projection.options import Projection
+from basisfit.search.correlation import discounted, is_series, long_series, time_column
+from basisfit.search.loop import search
+from basisfit.search.noise import allow_for_noise
+from basisfit.search.pilot import NOISE_FREE, Pilot
+from basisfit.search.timing import best_in_time
+from basisfit.terms.structure import Structure
+
+_COMPARED_ROWS = 2000
+
+
+def shrink(data: Data, structure: Structure) -> Job[Estimate]:
+    if not data.variables.used or (data.complete and not np.ptp(data.sample.y)):
+        return (yield from project(replace(data, variables=data.variables.none()), Projection(trend="constant")))[0]
+    pilot = best_in_time(Pilot(data, structure))
+    data, serial = yield from _with_correlation(pilot)
+    stack = yield from search(lambda: pilot.candidates, pilot.data, data, pilot.structure)
+    estimate = replace((yield from allow_for_noise(stack, data, pilot.structure)), serial=serial)
+    seasonal = pilot.structure.cycles and data.variables.dates
+    unconstrained = replace(structure, coordinates=()) == Structure() and not seasonal
+    if unconstrained and estimate.solution.noise_variance < NOISE_FREE:
+        return replace(estimate, solution=(yield from _exact(estimate.solution, estimate.data)))
+    return estimate
+
+
+def _with_correlation(pilot: Pilot) -> Job[tuple[Data, Serial | None]]:
+    """All the rows, allowing for any serial correlation. A pilot can show that only if it holds them all."""
+    data = pilot.whole
+    time = time_column(data.variables, data.count)
+    if data.complete or time is None or data.factors or not is_series(data.sample, time):
+        return data, data.serial
+    serial = yield from long_series(data.minus([pilot.best.mean]), time)
+    return (data if serial is None else discounted(data, serial)), serial
+
+
+def _exact(shrunken: Solution, data: Data) -> Job[Solution]:
+    """Without noise there is nothing to shrink, and plain least squares can reach machine precision."""
+    estimate, selected = yield from project(data, Projection())
+    exact, part, variables = estimate.solution, data.sampled(_COMPARED_ROWS), data.variables
+    if np.mean(exact.left_out(part) ** 2) >= np.mean(shrunken.left_out(part) ** 2):
+        return shrunken
+    sizes = selected.selection().dimensions
+    if any(sizes[column] >= len(variables.marginals[column].distinct) > 2 for column in variables.smooth):
+        # A function for each level of a grid passes through anything, so the error between the levels remains.
+        errors = [replace(block, coefficients=0 * block.coefficients) for block in shrunken.blocks]
+        return replace(exact, errors=(*exact.errors, *errors))
+    return exact

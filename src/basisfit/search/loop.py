@@ -1,0 +1,135 @@
+"""The search: explore each start on a few rows, then carry the useful candidates over to more and more of them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from basisfit.passes.data import Data
+from basisfit.passes.jobs import Job, finish
+from basisfit.search.budget import Budget
+from basisfit.search.candidate import Candidate
+from basisfit.search.proposers import PROPOSERS, Context
+from basisfit.search.proposers.curves import FEWEST_KNOTS, curve
+from basisfit.search.proposers.margins import Style, aligned_basis, turned_basis
+from basisfit.search.proposers.products import first_products, grown
+from basisfit.search.proposers.pruning import pruned, trimmed
+from basisfit.search.stacking import Stack
+from basisfit.terms.products import ProductBasis
+from basisfit.terms.structure import Structure
+from basisfit.terms.term import space_of
+
+_PILOT_ROUNDS, _LATER_ROUNDS = 8, 3
+_PILOT_KNOTS = 45
+_EVEN_DESIGN_ROWS = 300  # with fewer, a design that looks even may not be
+_CONTENDER = 8.0  # of log evidence behind the best, within which more rows may reverse the order
+_TURNED_LEAD = 20.0  # of log evidence, for turned margins to be worth giving up local moments
+_FAR_LESS = 0.85
+_MINOR = 0.4  # of the largest share: a start that suits the data so badly would want the most functions, to no end
+
+
+def explore(pilot: Data, data: Data, structure: Structure) -> list[Candidate]:
+    """A candidate from each start, on a pilot that is in memory. The starts suit all the `data`."""
+    budget = Budget.of(data, structure)
+    if (column := _lone_column(data, structure, budget)) is not None:
+        whole = pilot.count == data.count
+        term = finish(
+            curve(pilot, column, *((budget.knots,) if whole else (min(budget.knots, _PILOT_KNOTS), "pilot")))
+        )[0]
+        return [finish(Candidate.fitted([term], pilot))]
+
+    def start(basis: ProductBasis) -> Candidate:
+        most = budget.pilot_functions
+        return finish(grown(first_products(basis, most), pilot, most, _PILOT_ROUNDS))
+
+    def aligned(style: Style) -> Candidate:
+        return start(aligned_basis(data, structure, style, budget.resolution))
+
+    marginals = [data.variables.marginals[c] for c in data.variables.smooth if c not in structure.coordinates]
+    candidates, even = [aligned("even")], all(marginal.even for marginal in marginals)
+    if marginals and not structure.cycles:
+        if not even or pilot.count < _EVEN_DESIGN_ROWS:
+            candidates.append(aligned("ranked"))
+        if even and not candidates[0].saturated:  # polynomials need a smooth function, and no empty corner
+            candidates.append(aligned("polynomial"))
+    leader = max(candidates, key=lambda candidate: candidate.evidence)
+    if (basis := turned_basis(data, structure, leader, budget.resolution)) is not None:
+        candidates.append(start(basis))
+    return candidates
+
+
+def _lone_column(data: Data, structure: Structure, budget: Budget) -> int | None:
+    """The only input, if nothing could be multiplied with it. Its main effect is then the whole model."""
+    used = data.variables.used
+    alone = len(used) == 1 and structure.free(data.variables.smooth) and not structure.cycles
+    return used[0] if alone and budget.knots >= FEWEST_KNOTS else None
+
+
+def search(explored: Callable[[], list[Candidate]], pilot: Data, data: Data, structure: Structure) -> Job[Stack]:
+    """`explored` gives the candidates of the pilot."""
+    budget, same_rows = Budget.of(data, structure), pilot.count == data.count
+    if (column := _lone_column(data, structure, budget)) is not None:
+        if same_rows:
+            return Stack.of(explored(), data, budget)
+        term, data = yield from curve(data, column, budget.knots)
+        return Stack.of([(yield from Candidate.fitted([term], data))], data, budget)
+    stack = Stack.of(explored(), pilot, budget) if same_rows else _contenders(explored(), pilot, data, budget)
+    data = yield from data.gridded_for([one.space for one in stack.candidates])
+    some = data if data.in_hand else data.thinned(budget.search_rows)
+    stack = yield from _carried(stack, some, budget, _LATER_ROUNDS, same_rows)
+    stack = yield from _with_proposals(stack, Context(some, data, structure, budget))
+    if some is not data:
+        stack = yield from _carried(_trimmed(stack), data, budget, 1, False)
+    return _trimmed(stack)
+
+
+def _trimmed(stack: Stack) -> Stack:
+    return replace(stack, candidates=[trimmed(one) for one in stack.candidates])
+
+
+def _contenders(candidates: Sequence[Candidate], pilot: Data, data: Data, budget: Budget) -> Stack:
+    """The pilot's stack, with equal shares for the candidates that more rows could put in the lead."""
+    best = max(one.evidence for one in candidates)
+    aligned = [one for one in candidates if not one.space.rotated]
+    if (
+        data.worth_gridding([one.space for one in aligned])
+        and max(one.evidence for one in aligned) > best - _TURNED_LEAD
+    ):
+        candidates, best = aligned, max(one.evidence for one in aligned)
+    stack = Stack.of(candidates, pilot, budget)
+    shares = dict(zip(stack.candidates, stack.shares.tolist(), strict=True))
+    shares |= {one: stack.shares[0] for one in candidates if one.evidence > best - _CONTENDER}
+    return Stack(list(shares), np.array(list(shares.values())) / sum(shares.values()))
+
+
+def _carried(stack: Stack, data: Data, budget: Budget, rounds: int, same_rows: bool) -> Job[Stack]:
+    """The stack after its candidates have grown, on more rows or with the full budget."""
+    candidates = []
+    for candidate, share in zip(stack.candidates, stack.shares, strict=True):
+        minor = share < _MINOR * stack.shares[0]
+        if same_rows and (minor or not candidate.saturated or budget.functions < len(candidate.space) + 50):
+            candidates.append(candidate)
+        elif candidate.products is None:
+            candidates.append((yield from Candidate.fitted(candidate.terms, data)))
+        else:
+            most, own_rounds = (budget.pilot_functions, 1) if minor else (budget.functions, rounds)
+            candidates.append((yield from grown(candidate, data, most, own_rounds, same_rows)))
+    return stack if candidates == stack.candidates else Stack.of(candidates, data, budget)
+
+
+def _with_proposals(stack: Stack, context: Context) -> Job[Stack]:
+    """The stack with a further candidate from each proposer that has one."""
+    for proposer in PROPOSERS:
+        if terms := (yield from proposer(stack.candidates, context)):
+            data = context.data
+            data = data if data.moments is None else (yield from data.gridded_for([space_of(terms)]))
+            candidate = pruned((yield from Candidate.fitted(terms, data)))
+            rivals = [one for one in stack.candidates if not _dominates(candidate, one)]
+            stack = Stack.of([*rivals, candidate], data, context.budget)
+    return stack
+
+
+def _dominates(first: Candidate, second: Candidate) -> bool:
+    """Whether it leaves far less noise with fewer parameters. Stacking the two could then only follow luck."""
+    one, other = first.posterior, second.posterior
+    return one.dimension < other.dimension and one.noise_variance < _FAR_LESS * other.noise_variance

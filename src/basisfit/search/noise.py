@@ -1,0 +1,96 @@
+"""From a fit that takes the noise to be even and Gaussian, to one that allows for what the residuals show.
+
+Weights are efficient if the model is right, but they smooth away detail where the noise is large, and that is where
+squared errors are made. Heavy tails make a flexible curve chase single rows. So each candidate is refitted with
+weights, and with cautious curves, and all those versions are stacked.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from basisfit.arrays import Floats
+from basisfit.model.noise import Estimate, Shape, fit_shape, kurtosis, reweighed, standard_residuals
+from basisfit.passes.data import Data
+from basisfit.passes.jobs import Job
+from basisfit.passes.sums import Rows
+from basisfit.posterior.curve_prior import CurvePrior
+from basisfit.search.candidate import Candidate
+from basisfit.search.pilot import is_noisy
+from basisfit.search.proposers.margins import map_marginals
+from basisfit.search.stacking import Stack, convex_shares, error_products
+from basisfit.terms.structure import Structure
+
+_RETUNING_STEPS = 3
+_LEAST_NOISE = 0.7  # of what neighbours show: a cautious curve may not claim far less
+
+
+def allow_for_noise(stack: Stack, data: Data, structure: Structure) -> Job[Estimate]:
+    plain = stack.solution()
+    if not is_noisy(plain.noise_variance, data):
+        return Estimate(plain, data)
+    residuals = standard_residuals(data, plain)
+    shape = _noise_shape(residuals, data, structure)
+    if shape is None and not _heavy_tailed(residuals):
+        return Estimate(plain, data)
+    if (roughness := _roughness(data)) is not None:  # the fit's residuals lack whatever noise it has chased
+        shape = _noise_shape(replace(data.sample, y=roughness), data, structure)
+    weighted = reweighed(data, shape)
+    versions = [(k, one, data) for k, own in enumerate(stack.candidates) for one in _with_cautious(own, data)]
+    efficient = len(versions) if shape else 0
+    if shape is not None:
+        gridded = yield from weighted.gridded_for([one.space for one in stack.candidates])
+        for k, candidate in enumerate(stack.candidates):
+            refitted = yield from Candidate.fitted(candidate.terms, gridded, steps=_RETUNING_STEPS)
+            refitted = replace(refitted, saturated=candidate.saturated)
+            versions += [(k, one, weighted) for one in _with_cautious(refitted, weighted)]
+    if len(versions) == len(stack.candidates):
+        return Estimate(plain, data)
+    owners, fits = np.array([k for k, _, _ in versions]), [(one, own) for _, one, own in versions]
+    noise = None if roughness is None else roughness**2
+    shares = convex_shares(error_products(fits, [stack.candidates[k] for k in owners], noise), 4)
+    # The versions of one candidate share its space, so they fold into one member, with the errors of a weighted one.
+    totals, leaders, shifts = np.bincount(owners, shares), [], []
+    order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
+    for k in order:
+        own = np.flatnonzero(owners == k)
+        leaders.append(fits[max(own[own >= efficient], key=lambda version: shares[version])][0])
+        shifts.append(shares[own] @ [fits[v][0].posterior.mean - leaders[-1].posterior.mean for v in own] / totals[k])
+    return Estimate(Stack(leaders, totals[order]).solution(shifts), weighted, shape)
+
+
+def _heavy_tailed(residuals: Rows) -> bool:
+    """Whether the kurtosis is three standard errors beyond 3.5, where 3 is Gaussian."""
+    return kurtosis(residuals.y) > 3.5 + 3 * math.sqrt(24 / len(residuals))
+
+
+def _roughness(data: Data) -> Floats | None:
+    """Each row's noise as its neighbours show it, which takes one input and independent rows."""
+    variables = data.variables
+    independent = data.serial is None and not data.factors and data.copies < 1.2
+    lone = len(variables.used) == len(variables.smooth) == 1
+    return data.sample.roughness(variables.smooth[0]) if lone and independent else None
+
+
+def _with_cautious(candidate: Candidate, data: Data) -> list[Candidate]:
+    """The candidate and, if it has curves, the same with no prior that could single out a row."""
+    if data.serial or data.factors or not any(isinstance(term.prior, CurvePrior) for term in candidate.terms):
+        return [candidate]
+    roughness = _roughness(data)
+    least = 0.0 if roughness is None else _LEAST_NOISE * float(np.mean(roughness**2))
+    terms = [
+        replace(term, prior=replace(term.prior, effort="cautious", least_noise=least, current=False))
+        if isinstance(term.prior, CurvePrior)
+        else term
+        for term in candidate.terms
+    ]
+    return [candidate, Candidate.solved(terms, candidate.space, candidate.sums, 0)]
+
+
+def _noise_shape(residuals: Rows, data: Data, structure: Structure) -> Shape | None:
+    variables, pair = data.variables, structure.coordinates
+    if pair:  # the noise function must turn with the map too
+        turned = dict(zip(pair, map_marginals(data.sample.x, pair), strict=True))
+        variables = replace(variables, marginals=variables.marginals | turned)
+    return fit_shape(residuals, variables)

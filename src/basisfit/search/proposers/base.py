@@ -1,0 +1,30 @@
+"""What a proposer is."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from basisfit.passes.data import Data
+from basisfit.passes.jobs import Job
+from basisfit.search.budget import Budget
+from basisfit.search.candidate import Candidate
+from basisfit.terms.structure import Structure
+from basisfit.terms.term import Term
+
+
+@dataclass(frozen=True)
+class Context:
+    data: Data  # the rows on which terms are chosen
+    all_rows: Data  # those that they will be fitted to
+    structure: Structure
+    budget: Budget
+
+
+# Given the candidates so far, best first, it gives the terms of one more, or none. It may ask for passes.
+Proposer = Callable[[Sequence[Candidate], Context], Job[Sequence[Term]]]
+
+PROPOSERS: list[Proposer] = []
+
+
+def register_proposer(proposer: Proposer) -> Proposer:
+    PROPOSERS.append(proposer)
+    return proposer

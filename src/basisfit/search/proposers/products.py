@@ -1,0 +1,151 @@
+"""Choosing products: tune the prior, drop what the data reject, add what it expects to matter, and repeat.
+
+Functions are added for their prior variance, not for their fit, since a choice by fit would bias the evidence.
+The exception is one whose score test against the residuals is beyond what chance gives among all that are tried.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from basisfit.arrays import Flags, Floats, Integers
+from basisfit.passes.data import Data
+from basisfit.passes.jobs import Job
+from basisfit.passes.sample import SAMPLE_ROWS
+from basisfit.posterior.product_prior import ProductPrior, groups_of
+from basisfit.search.candidate import Candidate
+from basisfit.search.proposers.pruning import determined_by_index, pruned
+from basisfit.search.proposers.score_tests import ScoreTests
+from basisfit.spaces.index_sets import along_axes, neighbours, parents, without
+from basisfit.terms.products import ProductBasis, Products
+from basisfit.tuning import TUNING
+
+_FIRST_FUNCTIONS = 130
+_FEW_MARGINS, _MANY_MARGINS = 4, 16  # below the first, whole boxes of indices are affordable; from the second, no pairs
+_ACTIVE, _SETTLED = 0.05, 0.1  # an index that is so far determined has its neighbours tried, or is never swapped out
+_RETRIED_PAIRS = 28
+_INCUMBENCY = 1.5  # times the merit of an index that is in, against swapping back and forth
+_TIE = 3.0  # of log evidence, within which the larger space wins, as it truncates the prior less
+_COSTLY_PASSES = 3.0  # the most by which the merit to add rises, as each function must be summed over more rows
+
+
+@dataclass(frozen=True)
+class _Revision:
+    term: Products
+    promise: float = np.inf  # the effective dimension that the new functions are expected to add
+    saturated: bool = False
+
+
+def first_products(basis: ProductBasis, most: int) -> Products:
+    """The products that the hyperprior favours."""
+    count, prior = len(basis.margins), ProductPrior.initial(basis.highest)
+    indices = along_axes(np.minimum(basis.highest, 24 if count == 1 else 12 if count < _FEW_MARGINS else 8))
+    for _ in range(4 if count < _FEW_MARGINS else 1 if count < _MANY_MARGINS else 0):
+        indices = np.concatenate([indices, neighbours(indices, basis.highest)])
+    indices = indices[basis.allowed(indices)]
+    room = min(most, max(_FIRST_FUNCTIONS, int(basis.widths.sum()) + 2 * count))
+    return basis.term(indices[_best(basis, indices, prior.log_variances(indices), room)])
+
+
+def grown(start: Candidate | Products, data: Data, most: int, rounds: int, same_rows: bool = False) -> Job[Candidate]:
+    """At most `rounds` sets of sums are asked for. A candidate may have been fitted to fewer rows, or to the same."""
+    revision = _Revision(start) if isinstance(start, Products) else _revised(start, data, most)
+    others = () if isinstance(start, Products) else start.terms[1:]
+    best = before = start if same_rows and isinstance(start, Candidate) else None
+    for done in range(1, rounds + 1):
+        before = yield from Candidate.fitted(
+            [revision.term, *others], data, before, None if done == 1 else _steps(revision)
+        )
+        candidate = pruned(before)
+        gain = np.inf if best is None else candidate.evidence - best.evidence
+        if best is None or gain > -_TIE:
+            best = replace(candidate, saturated=revision.saturated)
+        if done == rounds or gain < _worthwhile_gain(done, data):
+            break
+        revision, others = _revised(candidate, data, most), candidate.terms[1:]
+        best = replace(best, saturated=revision.saturated)
+        # A pass over the rows must promise a good part of what is there already.
+        if revision.promise < (1 if data.in_hand else 3 + 0.15 * candidate.posterior.dimension):
+            break
+    assert best is not None
+    return best
+
+
+def _steps(revision: _Revision) -> int | None:
+    """After the first round the prior is nearly tuned."""
+    return 4 if len(revision.term.space) < 500 else None
+
+
+def _worthwhile_gain(rounds: int, data: Data) -> float:
+    """In log evidence. After the first few rounds, only clear progress earns another."""
+    return 1.0 if rounds < 4 else float(np.clip(0.01 * data.count, 5, 50))
+
+
+def _best(basis: ProductBasis, indices: Integers, log_merits: Floats, room: int) -> Flags:
+    """The indices of highest merit that fit beside the constant."""
+    sizes = basis.sizes(indices)
+    merits = np.where(sizes < room, log_merits.round(6), -np.inf)
+    order = np.argsort(-merits, kind="stable")
+    over = np.flatnonzero(np.cumsum(sizes[order]) >= room)
+    # Those of equal merit go in together or not at all, so that the order of the columns cannot matter.
+    chosen = merits > (merits[order[over[0]]] if len(over) else -np.inf)
+    if not chosen.any():
+        chosen[order[: max(1, over[0] if len(over) else 1)]] = True
+    return chosen
+
+
+def _revised(candidate: Candidate, data: Data, most: int) -> _Revision:
+    """The products for the next round, on rows that may be more than those of the candidate."""
+    term = candidate.products
+    assert term is not None
+    basis, growth = term.basis, data.effective_count / candidate.sums.count
+    weight = float(candidate.sums.gram[0, 0]) * growth
+    determined = growth * determined_by_index(candidate) / basis.sizes(term.indices)
+    kept = determined >= min(TUNING.merit_to_keep, determined.max())
+    held = term.indices[kept]
+    fresh, merits, prior = _additions(candidate, held, term.indices[determined > _ACTIVE], data, growth, most)
+
+    size = int(basis.sizes(held).sum())
+    room = min(most, int(max(2.0 * size, size + 80) * growth**0.15) + int(basis.widths.max()))  # about double
+    staying = prior.log_variances(held) + np.log(_INCUMBENCY * weight) + 100 * (determined[kept] > _SETTLED)
+    pool = np.concatenate([held, fresh])
+    chosen = _best(basis, pool, np.append(staying, np.log(merits)), room)
+    promises, taken = basis.sizes(fresh) * merits / (1 + merits), chosen[len(held) :]
+    saturated = room == most and promises[~taken].sum() > 0.1 * candidate.posterior.dimension
+    return _Revision(basis.term(pool[chosen], prior), float(promises[taken].sum()), bool(saturated))
+
+
+def _additions(
+    candidate: Candidate, held: Integers, active: Integers, data: Data, growth: float, most: int
+) -> tuple[Integers, Floats, ProductPrior]:
+    """The indices that are worth adding, their merits, and the prior with their groups admitted."""
+    term, tests = candidate.products, ScoreTests(candidate, data)
+    assert term is not None
+    basis, weight = term.basis, float(candidate.sums.gram[0, 0]) * growth
+    simple = without(tests.simple_indices(), term.indices)
+    below = parents(active)
+    fresh = without(np.concatenate([simple, below, _frontier(basis, held, active)]), term.indices)
+    possible = basis.allowed(fresh) & (basis.sizes(fresh) < most)
+    fresh, is_simple = fresh[possible], (np.arange(len(fresh)) < len(simple))[possible]
+    merits = np.exp(term.prior.log_variances(fresh)) * weight
+    wanted = tests.merits(fresh, np.where(is_simple, np.inf, merits))
+    orders, tops = np.count_nonzero(fresh, axis=1), fresh.max(axis=1, initial=0)
+    if growth > 2:  # what few rows reject, many may support, so the simplest function of each likely group is retried
+        pairs = is_simple & (orders == 2) & (tops == 1)
+        likely = (pairs & (np.cumsum(pairs) <= _RETRIED_PAIRS)) | np.isin(groups_of(fresh), groups_of(below))
+        wanted = np.maximum(wanted, ((orders == 1) & (tops <= 2)) | (likely & (tops == 1)))
+    if not data.in_hand:  # passes are costly, so a new group must earn its place before it grows
+        merits *= np.isin(groups_of(fresh), groups_of(held)) | (tops == 1)
+    prior = term.prior.admitting(fresh[wanted > 0], np.log(wanted[wanted > 0] / weight))
+    merits = np.maximum(merits, wanted)
+    worth = merits > TUNING.merit_to_add * np.clip(data.count / SAMPLE_ROWS, 1, _COSTLY_PASSES)
+    return fresh[worth], merits[worth], prior
+
+
+def _frontier(basis: ProductBasis, held: Integers, active: Integers) -> Integers:
+    """The indices next to the active ones, and main effects up to twice their resolution."""
+    near = neighbours(active, basis.highest, (1, 2))
+    if len(basis.margins) < _FEW_MARGINS:
+        near = np.concatenate([near, neighbours(near, basis.highest, (2, 4))])
+    tops = np.minimum(2 * held[np.count_nonzero(held, axis=1) == 1].max(axis=0, initial=0), basis.highest)
+    return np.concatenate([near, along_axes(tops)])

@@ -1,0 +1,34 @@
+"""The terms of a fitted member, with their priors as they are before any rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from basisfit.bases import Indicators
+from basisfit.model.member import Member
+from basisfit.posterior.curve_prior import CurvePrior
+from basisfit.posterior.prior import Prior, Unpenalised
+from basisfit.posterior.product_prior import ProductPrior
+from basisfit.spaces.marginal import Marginal
+from basisfit.spaces.space import Space, TensorSpace
+from basisfit.terms.term import Term
+
+
+def terms_of(member: Member, marginal_of: Callable[[int], Marginal]) -> list[Term]:
+    space, terms = member.block.space, []
+    start = len(space) - sum(count for _, count in member.priors)
+    for name, count in member.priors:
+        own = space.subspace(np.arange(start, start := start + count))
+        terms.append(Term(own, _prior(name, own, marginal_of)))
+    return terms
+
+
+def _prior(name: str, space: Space, marginal_of: Callable[[int], Marginal]) -> Prior:
+    if name == CurvePrior.name and isinstance(space, TensorSpace) and space.spline:
+        return CurvePrior(space.axes[0], marginal_of(space.axes[0].coordinate.columns[0]))
+    if name == ProductPrior.name and isinstance(space, TensorSpace):
+        widths = [len(axis) if isinstance(axis.basis, Indicators) else 1 + axis.basis.periodic for axis in space.axes]
+        indices = -(-space.terms // np.array(widths))
+        return replace(ProductPrior.initial(indices.max(axis=0)), indices=indices, owners=np.arange(len(indices)))
+    return Unpenalised(len(space))

@@ -1,0 +1,1 @@
+"""Terms: the pieces of a predictor, each a space with a prior."""

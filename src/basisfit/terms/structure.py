@@ -1,0 +1,19 @@
+"""What the user, or an earlier step, has settled about the columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from basisfit.bases import Basis
+
+
+@dataclass(frozen=True)
+class Structure:
+    bases: Mapping[int, Basis] = field(default_factory=dict)
+    cycles: tuple[tuple[int, float], ...] = ()  # (column, period)
+    coordinates: tuple[int, ...] = ()
+    max_interaction: int | None = None
+    max_terms: int | None = None
+
+    def free(self, columns: tuple[int, ...]) -> list[int]:
+        """Those of the columns whose functions are left to the search."""
+        return [column for column in columns if column not in (*self.bases, *self.coordinates)]

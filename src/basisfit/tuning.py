@@ -1,0 +1,37 @@
+"""The constants of the default estimator that were set by simulation.
+
+`benchmarks/tuning.py` moves each one down and up, and prints what that does to error and coverage.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Tuning:
+    # The mixture that is a curve's prior.
+    temperature: float = 1.15  # flattens the weights of its members a little, since none is exactly right
+    feature_size: float = 1.5  # the prior standard deviation of a step, kink or bump, in spreads of y
+
+    # The prior of products. Scarcity is its number of margins for each row.
+    parsimony: float = 2.0  # how fast, with scarcity, complexity costs more and margins are pooled
+    pooled_margins: float = 4.0  # many margins count as this times the root of their number, since they are pooled
+    fence: float = 2.0  # in interquartile ranges: values beyond it enter products on a logarithmic scale
+    rows_for_weak_main_effects: float = 2500.0  # with more, main effects too have many weakly determined functions
+
+    # The search. A function's merit is its prior variance over the variance of its least-squares coefficient.
+    merit_to_add: float = 0.015
+    merit_to_keep: float = 0.003
+    evidence_for_a_curve: float = 2.0  # the log Bayes factor at which a main effect gets the mixture as its prior
+
+    # Stacking. Each candidate pays for parameters that its leverages do not show, which also steadies the shares.
+    hidden_parameters: float = 3.0
+    hidden_in_features: float = 7.0  # the places and widths that were searched, where a curve has features
+    least_share: float = 0.08  # a candidate that would get less is not worth its size and time
+
+    # Error variances grow by these factors, as the functions were chosen on the same rows.
+    selection_widening: float = 1.08
+    scarcity_widening: float = 0.7
+    drift: float = 1.5  # the standard error for each width of distance from the data, in spreads of the signal
+
+
+TUNING = Tuning()
