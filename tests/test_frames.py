@@ -1,6 +1,7 @@
 """Frames and the kinds of column that they hold."""
 
 import datetime
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import basisfit as bf
+from basisfit.tables.memory import table_of
 
 
 @pytest.fixture
@@ -242,3 +244,54 @@ def test_a_discrete_output_on_discrete_inputs_beside_a_continuous_one(regressor,
     chance = 0.2 + 0.1 * X[:, 0] + 0.1 * X[:, 1] * X[:, 2]
     Y = np.column_stack([chance + rng.normal(size=len(X)), rng.uniform(size=len(X)) < chance])
     np.testing.assert_allclose(regressor().fit(X, Y).predict(X)[:, 1], chance, atol=0.02)
+
+
+def test_named_outputs_are_scored_in_any_order(rng):
+    x = rng.uniform(size=(80, 1))
+    Y = pd.DataFrame({"a": x[:, 0], "b": -5 * x[:, 0]})
+    model = bf.BasisRegressor().fit(x, Y)
+    assert [model.score(x, y) for y in (Y, Y[["b", "a"]], Y.to_numpy())] == pytest.approx([1, 1, 1])
+    with pytest.raises(bf.BasisfitError, match="the model's outputs are"):
+        model.score(x, Y.rename(columns={"b": "c"}))
+
+
+def test_a_record_batch_is_a_frame():
+    batch = pa.record_batch({"x": np.arange(30.0)})
+    assert bf.BasisRegressor().fit(batch, np.arange(30)).predict(batch)[7] == pytest.approx(7)
+
+
+@pytest.mark.parametrize("column", [[[1], [2, 3]], pa.array([[1], [2]]), pl.Series([{"a": 1}, {"a": 2}])])
+def test_nested_cells_are_refused_by_name(column):
+    with pytest.raises(bf.BasisfitError, match="column 'tags'"):
+        bf.BasisRegressor().fit({"tags": column}, [1, 2])
+
+
+def test_one_long_label_does_not_widen_the_others():
+    words = ["word " * 4000, *["a", "b"] * 2500]
+    tracemalloc.start()
+    tables = [table_of(X, np.zeros(len(words)))[0] for X in ({"t": words}, [[word] for word in words])]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6  # padded to the longest, they would take 400 MB
+    assert [list(table.kinds.values()) for table in tables] == [["label", "number"]] * 2
+
+
+def test_an_array_of_numbers_is_not_copied(rng):
+    X = rng.uniform(size=(50, 2)).astype(np.float32)
+    assert np.shares_memory(table_of(X, X[:, 0])[0].columns["x1"], X)
+
+
+def test_an_option_of_another_type_is_saved_as_its_own(tmp_path):
+    x = np.arange(30.0)[:, None]
+    bf.BasisRegressor(robust=1).fit(x, 2 * x[:, 0]).save(tmp_path / "m.json")
+    assert bf.load(tmp_path / "m.json").predict([[3]]) == pytest.approx([6])
+    with pytest.raises(bf.BasisfitError, match="robust must be True or False"):
+        bf.BasisRegressor(robust="no").fit(x, x[:, 0])
+
+
+@pytest.mark.parametrize("far", ["9999-12-31", "0001-01-01"])
+def test_a_report_reaches_the_ends_of_the_calendar(far, rng, tmp_path):
+    end = np.where(np.arange(90) % 5, np.datetime64("2020-01-01") + np.arange(90), np.datetime64(far))
+    X, y = {"end": end}, rng.normal(size=90)
+    bf.BasisRegressor().fit(X, y).report(tmp_path / "r.html", X, y)
+    assert (tmp_path / "r.html").read_text(encoding="utf-8").count("image/svg") >= 3

@@ -89,3 +89,9 @@ def test_a_closed_pipe(curve):
         process.stdout.close()
         assert process.stderr.read().count("\n") == 1
     assert process.returncode == 141
+
+
+def test_a_report_needs_no_backend_of_a_notebook(curve):
+    command = [sys.executable, "-m", "basisfit", "show", "m.json", "--report", "r.html"]
+    subprocess.run(command, env=os.environ | {"MPLBACKEND": "module://absent.backend"}, check=True, capture_output=True)
+    assert "image/svg" in Path("r.html").read_text(encoding="utf-8")

@@ -69,3 +69,10 @@ def test_penguins():
         inputs, left_out = choose_inputs(table, ["Body Mass (g)"], [])
     assert {"Species", "Island", "Sex", "Date Egg"} < set(inputs)
     assert set(left_out) == {"Sample Number", "Region", "Stage", "Individual ID", "Comments"}
+
+
+def test_a_count_with_a_name_of_its_own_is_an_input(choose):
+    assert choose({"depth": ROWS, "Sl. No": ROWS + 1, "z": ROWS * 7 % 13}) == (
+        ["depth", "z"],
+        {"Sl. No": "a row number"},
+    )

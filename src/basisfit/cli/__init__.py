@@ -82,6 +82,7 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # threads run over batches instead
+    os.environ["MPLBACKEND"] = "agg"  # commands draw only into files, and a notebook's backend may not be installed
     if sys.argv[1:2] in (["fit"], ["predict"], ["show"], ["example"]):
         from basisfit.kernels import interpret_small_jobs
 

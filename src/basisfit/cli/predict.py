@@ -41,7 +41,7 @@ def predict(
         raise BasisfitError("--order needs --derivative")
 
     from basisfit.estimators.on_files import predict_files
-    from basisfit.tables.files.names import shown
+    from basisfit.tables.names import shown
 
     options = given(interval=interval and interval.value, level=level, derivative=derivative, order=order)
     written = predict_files(

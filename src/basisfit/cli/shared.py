@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-Data = Annotated[list[str], Argument(metavar="DATA", help="CSV, TSV, Parquet or xlsx files, patterns, or - for stdin.")]
+Data = Annotated[list[str], Argument(metavar="DATA", help="CSV, TSV, Parquet or xlsx files, folders, patterns, or -.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file, from fit -o.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.")]

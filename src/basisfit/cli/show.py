@@ -49,7 +49,7 @@ def show(
     if report is not None:
         check_destination(report, [model])
         options, kinds = given(**reading, trained=result._fit.spelling), result._fit.encoding.kinds
-        with open_table(data, ReadOptions(**options), kinds) if data else nullcontext() as table:
+        with open_table(data, ReadOptions(**options), kinds, result.output_names) if data else nullcontext() as table:
             if table is not None:
                 table.check_not_an_input(report)
             write_report(result, report, table)

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted
 
@@ -23,11 +24,12 @@ from basisfit.projection.choice import Candidate
 from basisfit.projection.estimator import Search
 from basisfit.projection.options import Projection, Stability, Trend
 from basisfit.search.frames import Structure
+from basisfit.tables.cells import as_array
+from basisfit.tables.encoding import as_numbers
 from basisfit.tables.files import ReadOptions
 from basisfit.tables.files.progress import Progress
-from basisfit.tables.memory import MemoryTable, has_names, is_named, is_series, table_of
-from basisfit.tables.spelling import Spelling
-from basisfit.tables.table import Table
+from basisfit.tables.lazy import is_lazy, lazy_table_of, likeness
+from basisfit.tables.memory import MemoryTable, has_names, is_named, is_series, responses_of, split_columns, table_of
 
 
 class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -55,21 +57,33 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         if y is None:
             raise BasisfitError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        lazy, spelling = cluster.is_lazy(X), Spelling()
-        if not lazy and any(map(cluster.is_lazy, (y, sample_weight, groups))):
-            raise BasisfitError("X is in memory, but another argument is in Dask: call its .compute() first")
-        table: Table
-        if lazy:
-            table, roles = cluster.lazy_table_of(X, y, sample_weight, groups)
-        else:
-            table, roles = table_of(X if has_names(X) or is_series(X) else _checked(X), y, sample_weight, groups)
-            spelling = Spelling(units=dict(table.units))
-        y = cluster.likeness(y) if cluster.is_lazy(y) else y
-        settings = Settings(self._settled({name: table.kinds[name] for name in roles.inputs}), self.robust)
+        lazy = is_lazy(X)
+        if not lazy and any(map(is_lazy, (y, sample_weight, groups))):
+            raise BasisfitError("X is in memory, but another argument is in Dask: take both from one frame")
+        X = X if lazy or has_names(X) or is_series(X) else _checked(X)
+        table, roles = (lazy_table_of if lazy else table_of)(X, y, sample_weight, groups)
+        settings = Settings(self._settled({name: table.kinds[name] for name in roles.inputs}), self._is_robust())
         fit, searches = fit_models(table, roles, settings, cluster.Cluster() if lazy else None)
-        flat = not has_names(y) and len(getattr(y, "shape", None) or np.asarray(y).shape) == 1
-        self._keep(replace(fit, named=is_named(X), flat=flat, spelling=spelling), searches)
+        y, notes = likeness(y) if is_lazy(y) else y, (*table.spelling.notes, *fit.notes)
+        flat = not has_names(y) and len(getattr(y, "shape", None) or as_array(y).shape) == 1
+        self._keep(replace(fit, named=is_named(X), flat=flat, spelling=table.spelling, notes=notes), searches)
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the outputs. Named columns of y are matched to the outputs by name."""
+        fit = self._fit
+        if any(map(is_lazy, (X, y, sample_weight))):
+            raise BasisfitError("score needs its rows in memory: call .compute() on the frame that holds X and y")
+        names = list(split_columns(y, "y"))
+        names = list(fit.match_outputs(names, has_names(y) and len(names) > 1))
+        columns = responses_of({name: split_columns(y, "y")[name] for name in names}, fit.spelling)
+        observed = np.column_stack([as_numbers(columns[name], name) for name in names])
+        return float(r2_score(observed, self.predict(X), sample_weight=sample_weight))
+
+    def _is_robust(self) -> bool:
+        if self.robust not in (True, False):
+            raise BasisfitError(f"robust must be True or False, not {self.robust!r}")
+        return bool(self.robust)
 
     def fit_files(
         self,
@@ -92,7 +106,7 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         columns = Columns(y, x, weight, group, exclude, category)
         with columns.open(paths, ReadOptions(**read_options)) as table:
-            self._keep(*fit_table(table, columns, self._settled, self.robust, progress, scheduler))
+            self._keep(*fit_table(table, columns, self._settled, self._is_robust(), progress, scheduler))
         return self
 
     def _settled(self, inputs: Inputs) -> Structure | Projection:
@@ -115,8 +129,9 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
 def _checked(X: Any) -> Any:
     """scikit-learn's own verdict, and wording, on whatever is not plainly a matrix."""
+    X = as_array(X) if isinstance(X, list | tuple) else X
     if not (isinstance(X, np.ndarray) and X.ndim == 2 and X.size):
-        if isinstance(X, np.ndarray | list | tuple | range) and np.asarray(X, dtype=object).ndim == 1:
+        if isinstance(X, np.ndarray | range) and np.ndim(X) == 1:
             raise BasisfitError(
                 "X has one dimension, and needs a column for each input. "
                 "Reshape your data with np.reshape(X, (-1, 1)), or name it, as in {'x': X}"
@@ -237,7 +252,7 @@ class ProjectionRegressor(_Regressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         super().fit(X, y, sample_weight, groups)
-        if hasattr(self, "partial_fit") and groups is None and not cluster.is_lazy(X):
+        if hasattr(self, "partial_fit") and groups is None and not is_lazy(X):
             self._statistics = Statistics(self).add(X, y, sample_weight)
         return self
 

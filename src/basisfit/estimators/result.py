@@ -13,11 +13,12 @@ from basisfit.answers.integral import integrate
 from basisfit.answers.targets import Target, noise_std, supported, trend_and_cycles
 from basisfit.arrays import Flags, Floats
 from basisfit.errors import BasisfitError
+from basisfit.estimators.lazy_prediction import predict_lazily
 from basisfit.model.fit import Fit
-from basisfit.passes import cluster
 from basisfit.passes.runner import threaded_map
 from basisfit.saving import file
 from basisfit.tables.encoding import position
+from basisfit.tables.lazy import is_lazy
 from basisfit.tables.memory import MemoryTable, inputs_of
 from basisfit.tables.table import Batch, Part
 
@@ -68,7 +69,7 @@ class Answers:
         """The predictions for a few rows of a plain array, where the model's tables reach them."""
         fit = self._fit
         plain = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (len(fit.encoding.inputs),)
-        return fit.lookup(X) if plain and 0 < len(X) <= _FEW_ROWS and not fit.spelling.missing and fit.lookup else None
+        return fit.lookup(X) if plain and 0 < len(X) <= _FEW_ROWS and fit.spelling.is_plain and fit.lookup else None
 
     def _values(self, X: Any, target: Target, return_std: bool) -> Floats | tuple[Floats, Floats]:
         values = self._by_outputs(X, target.values)
@@ -87,10 +88,8 @@ class Answers:
         """The fitted mean at X and, with `return_std`, its standard error. Dask input gives a lazy answer."""
         if not return_std and (values := self._looked_up(X)) is not None:
             return self._shaped(values)
-        if cluster.is_lazy(X):
-            fit = self._fit
-            names = None if fit.flat and len(fit.models) == 1 else list(fit.outputs)
-            return cluster.predict_lazily(Result(fit).predict, X, names, return_std)
+        if is_lazy(X):
+            return predict_lazily(Result, self._fit, X, return_std)
         return self._values(X, Target(self._fit), return_std)
 
     def predict_interval(

@@ -18,6 +18,7 @@ from basisfit.tables.encoding import Input
 BLUE, GREY, ORANGE = "#1f5fa8", "#5a6675", "#c8551b"
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#dfe3e8", "#6b7684"])
 _MOST_DOTS = 5000
+_FIRST_AND_LAST_DAY = np.array(["0001-01-01", "9999-12-31"], "M8[D]")
 
 
 def literal(text: str, width: int = 50) -> str:
@@ -59,6 +60,10 @@ def name_axis(axis: Axis, column: Input, ticks: int = 8) -> None:
     axis.set_label_text(literal(column.name, 6 * ticks + 10))
     if column.kind == "date":
         axis.axis_date()
+        # Margins may not reach beyond the years that matplotlib can name.
+        low, high = np.clip(np.array(axis.get_view_interval()), *dates.date2num(_FIRST_AND_LAST_DAY))  # type: ignore[no-untyped-call]
+        if (low, high) != tuple(axis.get_view_interval()):
+            axis.axes.set(**{f"{axis.axis_name}lim": (low, high)})  # type: ignore[attr-defined]
         locator = dates.AutoDateLocator(minticks=2, maxticks=ticks + 1)  # type: ignore[no-untyped-call]
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]

@@ -17,6 +17,7 @@ from basisfit.spaces.block import Block
 from basisfit.spaces.space import Axis
 from basisfit.tables.encoding import as_numbers
 from basisfit.tables.spelling import MISSING_LABELS, Spelling, missing_codes
+from basisfit.tables.zones import SEVERAL_ZONES
 
 _BUILT_IN = [family for family in vars(bases).values() if isinstance(family, type)]
 
@@ -42,6 +43,9 @@ def to_python(fit: Fit, name: str) -> str:
         families={axis[4] for *_, blocks in outputs for axes, _ in blocks for axis in axes},
         missing_labels=repr((*MISSING_LABELS, *fit.spelling.missing)),
         missing_values=repr(_missing_values(fit.spelling)) if fit.spelling.missing else None,
+        zones=repr(fit.spelling.zones) if fit.spelling.zones else None,
+        several_zones=repr(SEVERAL_ZONES),
+        origins=repr(fit.spelling.origins) if fit.spelling.origins else None,
         inputs=_literal(inputs),
         outputs=_literal(outputs),
     )

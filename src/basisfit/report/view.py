@@ -16,9 +16,9 @@ from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
-from basisfit.tables.columns import ColumnReader, take
+from basisfit.tables.columns import take
 from basisfit.tables.encoding import Input, as_numbers
-from basisfit.tables.memory import MemoryTable, columns_of, has_names
+from basisfit.tables.memory import MemoryTable, has_names, responses_of
 from basisfit.tables.table import Batch, Column
 
 _MOST_ROWS = 100_000
@@ -145,7 +145,7 @@ class View:
 
 def _response(fit: Fit, model: Model, y: Any) -> Column:
     """This output's column of y: by name, by position, or the only one."""
-    columns = columns_of(y, "y", reader=ColumnReader(fit.spelling))
+    columns = responses_of(y, fit.spelling)
     if len(columns) == 1:
         return next(iter(columns.values()))
     if model.name in columns:

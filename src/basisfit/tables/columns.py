@@ -1,179 +1,200 @@
-"""One column of an array or a frame, as numbers, dates or labels."""
+"""The one column reader: what each column of a table holds, whether it is in memory, in files or in Dask.
 
-import datetime
-import numbers
-import re
-from typing import TYPE_CHECKING, Any
+A table comes in pieces, such as files or partitions. Each piece surveys its own cells, and a `ColumnReader`
+decides from all the surveys.
+"""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from basisfit.arrays import Integers
 from basisfit.errors import BasisfitError
-from basisfit.tables.spelling import Spelling, blanked, labels_of, missing_words
+from basisfit.tables.cells import Cells
+from basisfit.tables.names import shown
+from basisfit.tables.options import ReadOptions
+from basisfit.tables.reading import Reading
+from basisfit.tables.spelling import Spelling, one_unit
 from basisfit.tables.table import Column, Kind, Labels
+from basisfit.tables.zones import SEVERAL_ZONES
 
 if TYPE_CHECKING:
-    from basisfit.tables.text import Text
+    from basisfit.tables.text_survey import TextSurvey
 
-_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
-_DIGIT = re.compile(r"\d")
-_DAY = np.timedelta64(1, "D")
+_EXACT = 2**53  # floats hold every integer up to here
+_RESOLUTION = 1e-9  # rounding by less than this share of a column's range changes no fit
+_COMPACT_DATES = (1900_01_01, 2099_12_31)
+
+
+class Survey:
+    """What the cells of one column show, in one piece of a table. `kind` is given if it is already settled."""
+
+    def __init__(self, options: ReadOptions, kind: Kind | None = None, separator: str = "") -> None:
+        self._options, self._kind, self.separator = options, kind, separator
+        self.stored: Kind | None = None  # if the type of the cells settles it
+        self.text: TextSurvey | None = None  # if their spelling does
+        self.units: set[str] = set()  # "" stands for plain numbers
+        self.zones: set[str] = set()  # "" stands for times without one
+        self.extent: set[int] = set()  # the extremes of integers too large for floats, and 0 for any other number
+
+    def add(self, cells: Cells, place: Callable[[int], str]) -> None:
+        """`place` says where a row is, for a message."""
+        values = cells.values
+        if self._kind == "label" or (cells.categorical and not self._kind):
+            self.stored = "label"
+        elif cells.is_text:
+            self._add_text(cells, place)
+        elif values.dtype.kind == "M":
+            self.stored = "date"
+            self.zones |= set() if np.isnat(values).all() else {cells.zone}
+        elif values.dtype.kind == "b":
+            self.stored = "number" if self._kind else "label"
+        elif len(values := values[~np.isnan(values)] if len(values) and math.isnan(values[0]) else values):
+            if not cells.unit and (self._kind == "date" or (not self._kind and _may_be_dates(values))):
+                return self._add_text(cells.spelled(), place)
+            self.stored = "number"
+            self.units.add(cells.unit)
+            is_large = values.dtype.kind in "iu" and abs(int(values[0])) > _EXACT // 2
+            self.extent |= {int(values.min()), int(values.max())} if is_large else {0}
+
+    def _add_text(self, cells: Cells, place: Callable[[int], str]) -> None:
+        from basisfit.tables.text_survey import TextSurvey  # it loads Arrow, which typed columns never need
+
+        self.text = self.text or TextSurvey(self._options, self._kind, self.separator)
+        self.text.add(cells, place)
+        self.units |= self.text.units
+        self.zones |= self.text.zones
+        self.extent |= self.text.extent
+
+    @property
+    def settled(self) -> bool:
+        """Whether further cells of the same type could not change how the column is read."""
+        if self.stored == "number":
+            return 0 in self.extent
+        return self.stored == "label" or bool(self.stored and self.zones)
+
+
+def _may_be_dates(values: np.ndarray) -> bool:
+    """Whether these are whole numbers in the range of YYYYMMDD. Most columns fail at their first."""
+    low, high = _COMPACT_DATES
+    return low <= float(values[0]) <= high and not ((values < low) | (values > high) | (values % 1 > 0)).any()
+
+
+class ColumnReader:
+    """Decides each column's kind and reading, from its survey in each piece.
+
+    `kinds` are already settled, by the user or by a model. `responses` are never taken for YYYYMMDD dates, nor
+    counted from an origin. `in_files` says whether messages can offer the options of the command line.
+    """
+
+    def __init__(
+        self,
+        pieces: Sequence[Mapping[str, Survey]],
+        options: ReadOptions,
+        kinds: Mapping[str, Kind],
+        responses: Collection[str] = (),
+        in_files: bool = False,
+    ) -> None:
+        self._pieces, self._options, self._responses, self._in_files = pieces, options, responses, in_files
+        self._given = kinds
+        self._surveys: dict[str, list[Survey]] = {}
+        for piece in pieces:
+            for name, survey in piece.items():
+                self._surveys.setdefault(name, []).append(survey)
+        self.kinds: dict[str, Kind] = {name: kinds.get(name) or self._kind(name) for name in self._surveys}
+
+    def _kind(self, name: str) -> Kind:
+        surveys = self._surveys[name]
+        if stored := [survey.stored for survey in surveys if survey.stored]:
+            return "label" if "label" in stored else stored[0]
+        if not (texts := [survey.text for survey in surveys if survey.text]):
+            return "number"
+        from basisfit.tables.text_survey import common_kind
+
+        return common_kind(texts, prefer="number" if name in self._responses else "date")
+
+    def readings(self, name: str) -> list[Reading]:
+        """How each piece reads a column. One that has no single meaning is an error."""
+        kind, missing = self.kinds[name], tuple(self._options.missing)
+        if kind == "label":
+            return [Reading(kind, missing=missing)] * len(self._pieces)
+        readings = [self._reading(name, kind, index) for index in range(len(self._pieces))]
+        self._options.trained.check_unit(name, self.unit(name), is_input=name in self._given)
+        zone, origin = self.zone(name), self.origin(name)
+        if zone == SEVERAL_ZONES and any("" in survey.zones for survey in self._surveys[name]):
+            raise BasisfitError(
+                f"column {shown(name)} has times without a zone, but has or was fitted with several zones: "
+                "give each time its offset, as in 2024-01-31 13:05+01:00"
+            )
+        zone = "" if zone == SEVERAL_ZONES else zone
+        return [Reading(kind, way.style, missing, way.unit, zone, origin) for way in readings]
+
+    def _reading(self, name: str, kind: Kind, index: int) -> Reading:
+        survey = self._pieces[index][name]
+        if survey.stored not in (kind, None):
+            raise BasisfitError(
+                f"column {shown(name)} should hold {kind}s, as in {'training' if name in self._given else 'other rows'}, "
+                f"but has {survey.stored}s: convert it to {kind}s"
+            )
+        if not survey.text:
+            return Reading(kind, self._options.trained.style(kind))
+        # Where two readings fit, the same column elsewhere, the other columns here, and then all are asked.
+        by_column, by_piece, anywhere = self._proved
+        evidence = [by_piece[index], by_column[name]] if self._in_files else [by_column[name]]
+        return survey.text.reading(name, kind, [*evidence, anywhere], name in self._given, self._in_files)
+
+    @cached_property
+    def _proved(self) -> tuple[dict[str, set[Reading]], list[set[Reading]], set[Reading]]:
+        def proved(surveys: Collection[Survey]) -> set[Reading]:
+            return {reading for survey in surveys if survey.text for reading in survey.text.proved()}
+
+        by_piece = [proved(piece.values()) for piece in self._pieces]
+        return {name: proved(some) for name, some in self._surveys.items()}, by_piece, set().union(*by_piece)
+
+    def proved_style(self, kind: Kind) -> str:
+        """The one decimal mark, or order of dates, that some column fits when its rival does not, if there is one."""
+        styles = [reading.style for reading in self._proved[2] if reading.kind == kind and "%" not in reading.style]
+        return styles[0] if len(styles) == 1 else ""
+
+    def unit(self, name: str) -> str:
+        """What a column's numbers are written in, or "". A mix of units is an error."""
+        units = {unit for survey in self._surveys[name] for unit in survey.units}
+        return one_unit(name, units) if self.kinds[name] == "number" else ""
+
+    def zone(self, name: str) -> str:
+        """The zone of a column's times. To a model, that is the zone of its fit."""
+        zones = {zone for survey in self._surveys[name] for zone in survey.zones} - {""}
+        own = SEVERAL_ZONES if len(zones) > 1 else max(zones, default="")
+        return self._options.trained.zones.get(name, own) if self.kinds[name] == "date" else ""
+
+    def origin(self, name: str) -> int:
+        """Where to count from, if floats would blur a column of large integers that lie close together."""
+        if name in self._given or name in self._responses or self.kinds[name] != "number":
+            return self._options.trained.origins.get(name, 0) if name in self._given else 0
+        ends = sorted(end for survey in self._surveys[name] for end in survey.extent) or [0]
+        size = max(-ends[0], ends[-1])
+        return int(float(ends[0])) if size > _EXACT and math.ulp(size) > _RESOLUTION * (ends[-1] - ends[0]) else 0
+
+    def spelling(self, inputs: Sequence[str]) -> Spelling:
+        """What a model of these inputs keeps, to read new rows as these were read."""
+        options = self._options
+        surveys = (survey for piece in self._pieces for survey in piece.values())
+        return Spelling(
+            tuple(options.missing),
+            options.decimal or "",
+            options.date_format or options.date_order or "",
+            any(survey.separator == "," for survey in surveys),
+            {name: unit for name in inputs if (unit := self.unit(name))},
+            {name: zone for name in inputs if (zone := self.zone(name))},
+            {name: origin for name in inputs if (origin := self.origin(name))},
+        )
 
 
 def kind_of(column: Column) -> Kind:
     return "label" if isinstance(column, Labels) else "date" if column.dtype.kind == "M" else "number"
-
-
-def as_array(values: Any) -> NDArray[Any]:
-    """A plain array, in which whatever was masked is missing."""
-    array = np.asarray(values)
-    if not (isinstance(values, np.ndarray) and np.any(mask := getattr(values, "mask", False))):
-        return array
-    kind = array.dtype.kind
-    missing: Any = np.nan if kind in "fiuc" else np.array("NaT", array.dtype) if kind in "mM" else None
-    return np.where(mask, missing, array)
-
-
-class ColumnReader:
-    """Makes columns under one spelling, and gathers the `units` that their numbers were written in."""
-
-    def __init__(self, spelling: Spelling | None = None) -> None:
-        self.spelling = spelling or Spelling()
-        self.units: dict[str, str] = {}
-
-    def from_array(self, values: NDArray[Any], name: str, kind: Kind | None) -> Column:
-        """A one-dimensional array as a column, of the given kind if the model has settled one."""
-        if values.ndim != 1:
-            raise BasisfitError(f"column {name!r} needs one value for each row, not the shape {values.shape}")
-        if values.dtype.kind == "c":
-            raise BasisfitError(f"Complex data not supported: split column {name!r} into its two parts")
-        if values.dtype.kind == "M":
-            return self._blanked(values.astype("datetime64[us]"), "date")
-        if values.dtype.kind == "m":
-            return np.asarray(values / _DAY)
-        if values.dtype.kind in "fiub" and kind in (None, "number"):
-            # They are made float64 a batch at a time, so a memory map is never copied whole.
-            return self._blanked(values, "number")
-        return self.from_distinct(*_factorise(values, name), name, kind)
-
-    def from_distinct(self, codes: Integers, distinct: list[Any], name: str, kind: Kind | None) -> Column:
-        """The column whose row i is `distinct[codes[i]]`, or missing where the code is -1."""
-        kind = kind or infer_kind([value for value in distinct if not _is_missing(value)])
-        if kind == "label":
-            spellings = ("" if _is_missing(value) else _label(value) for value in distinct)
-            return labels_of(codes, spellings, self.spelling.missing)
-        words = missing_words(self.spelling.missing)
-        values = {code: value for code, value in enumerate(distinct) if not _is_gap(value, kind, words)}
-        converted = np.full(len(distinct) + 1, np.nan if kind == "number" else np.datetime64("NaT", "us"))
-        spelled = _spelled(values, kind, self._style(kind))
-        text = _read(list(spelled.values()), kind, self._style(kind)) if spelled else None
-        if text is not None:
-            converted[list(spelled)] = text.values
-        for code in filter(values.__contains__, np.flatnonzero(np.isnan(converted)).tolist()):
-            try:
-                converted[code] = _number(values[code]) if kind == "number" else _moment(values[code])
-            except (TypeError, ValueError):
-                raise BasisfitError(
-                    f"column {name!r} holds {kind}s, but row {int(np.argmax(codes == code))} has {values[code]!r}: "
-                    "correct it or make it missing, or give the column a categorical type"
-                ) from None
-        if text is not None:
-            if unit := text.unit(name):
-                self.units[name] = unit
-            text.check_one_meaning(name)
-        return self._blanked(converted, kind)[codes]
-
-    def _style(self, kind: Kind) -> str:
-        return self.spelling.dates if kind == "date" else self.spelling.decimal
-
-    def _blanked(self, values: NDArray[Any], kind: Kind) -> NDArray[Any]:
-        return blanked(values, self.spelling.missing, self._style(kind))
-
-
-def _factorise(values: NDArray[Any], name: str) -> tuple[Integers, list[Any]]:
-    if values.dtype.kind != "O":
-        distinct, codes = np.unique(values, return_inverse=True)
-        return codes, list(distinct.tolist())
-    seen: dict[Any, int] = {}
-    try:
-        codes = np.array([seen.setdefault(value, len(seen)) for value in values.tolist()], dtype=np.intp)
-    except TypeError as error:
-        raise TypeError(f"column {name!r}: each argument must be a string, a date or a number ({error})") from None
-    return codes, list(seen)
-
-
-def _spelled(values: dict[int, Any], kind: Kind, style: str) -> dict[int, str]:
-    """The values that must be read as text. For dates, that includes numbers such as 20210131."""
-    types = str | numbers.Real if kind == "date" else str
-    text = {code: _label(value) for code, value in values.items() if isinstance(value, types)}
-    if kind == "number" and style != "," and all(map(_NUMBER.fullmatch, text.values())):
-        return {}
-    return {code: string for code, string in text.items() if _DIGIT.search(string)}
-
-
-def _read(strings: list[str], kind: Kind, style: str = "") -> "Text":
-    from basisfit.tables.text import Text  # it loads Arrow, which most columns never need
-
-    return Text(strings, kind, style)
-
-
-def _is_missing(value: Any) -> bool:
-    return value is None or type(value).__name__ == "NAType" or value != value or value == ""
-
-
-def _is_gap(value: Any, kind: Kind, words: frozenset[str]) -> bool:
-    """Whether a value is missing among numbers or dates, where `words` such as N/A are too."""
-    if isinstance(value, str):
-        return value.strip() in words
-    return _is_missing(value) or (kind == "date" and isinstance(value, numbers.Real) and _label(value) in words)
-
-
-def infer_kind(values: list[Any]) -> Kind:
-    """Text counts as dates or numbers where most of it reads so, unless it is all digits, as codes are."""
-    words = missing_words(())
-    filled = [value for value in values if not (isinstance(value, str) and value.strip() in words)]
-    values = filled or values  # words such as None are gaps only among numbers and dates
-    text = [value for value in values if isinstance(value, str)]
-    spelled = [value for value in text if _DIGIT.search(value)]
-    digits = bool(text) and all(map(str.isdigit, text))
-    dates = sum(isinstance(value, datetime.date | np.datetime64) or _is_period(value) for value in values)
-    dates += _read(spelled, "date").count if spelled else 0
-    if dates > 0.8 * len(values) and (dates == len(values) or not digits):
-        return "date"
-    quantity = numbers.Number | datetime.time | datetime.timedelta
-    plain = sum(isinstance(value, quantity) and not isinstance(value, bool) for value in values)
-    count = plain + (_read(spelled, "number").count if spelled else 0)
-    codes = digits and len(set(map(len, text))) == 1 and not plain
-    return "number" if (count == len(values) or count >= max(0.8 * len(values), 10)) and not codes else "label"
-
-
-def _is_period(value: Any) -> bool:
-    return type(value).__name__ == "Period"
-
-
-def _number(value: Any) -> float:
-    if isinstance(value, datetime.time):
-        return value.hour + value.minute / 60 + (value.second + value.microsecond / 1e6) / 3600
-    if isinstance(value, datetime.timedelta):
-        return value / datetime.timedelta(days=1)
-    return float(value / _DAY if isinstance(value, np.timedelta64) else value)
-
-
-def _moment(value: Any) -> np.datetime64:
-    """Of anything but a spelled date. A year or a period counts from its start."""
-    if isinstance(value, numbers.Number) or (isinstance(value, str) and not re.fullmatch(r"\d{4}", value)):
-        raise TypeError
-    if _is_period(value):
-        value = value.start_time
-    if isinstance(value, datetime.datetime) and value.tzinfo:
-        value = value.astimezone(datetime.UTC).replace(tzinfo=None)
-    return np.datetime64(value, "us")
-
-
-def _label(value: Any) -> str:
-    """1 and 1.0 are one label, since a missing value turns a column of integers into floats."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
 def take(column: Column, rows: slice | Integers) -> Column:

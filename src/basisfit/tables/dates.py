@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from basisfit.arrays import Dates
-from basisfit.tables.buffers import to_flags, to_numpy
+from basisfit.arrays import Dates, Flags
+from basisfit.tables.buffers import present, to_flags, to_numpy
 
 NOT_A_DATE = np.datetime64("NaT", "us")
 DATE_ORDERS = ("day-first", "month-first")
-COMPACT = r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)"
+COMPACT = r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)(?:\.0)?"
 
 # Spelled out, since the calendar module's names follow the locale.
 _MONTH_NAMES = "january february march april may june july august september october november december"
@@ -23,6 +23,7 @@ _TIME = (
     r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[AP]M)?"
     r" ?(?:Z|UTC|GMT)?(?P<zone>[+-]\d\d(?::?\d\d)?)?)?"
 )
+_ZONE = r"(?i):\d\d(?:[.,]\d+)? ?(?:[AP]M)? ?(?P<zone>(?:Z|UTC|GMT)?[+-]\d\d(?::?\d\d)?|Z|UTC|GMT)$"
 _YEAR = r"(?P<year>(?:1[6-9]|2[01])\d\d)"
 _SHORT_YEAR = r"(?P<month>[a-z]{3,9})(?:[-/]| ?')(?P<year>\d\d)"
 _SPELLINGS = [
@@ -85,6 +86,15 @@ def _spelled(text: str, day_first: bool) -> datetime:
         f"{year:04}-{int(_MONTHS.get(month.lower(), month)):02}-{int(day):02}"
         f"T{hour:02}:{part['minute'] or '00'}:{part['second'] or '00'}{part['zone']}"
     )
+
+
+def offsets(cells: pa.Array) -> tuple[Flags, set[str]]:
+    """Which times name no zone, and the offsets that occur, such as +01:00, with "" for none."""
+    found = pc.extract_regex(cells, _ZONE)
+    written = found.drop_null().field("zone").unique().to_pylist()
+    digits = (re.sub(r"[^-+\d]", "", zone) or "+00" for zone in written)
+    zones = {f"{zone[:3]}:{zone[3:] or '00'}" for zone in digits}
+    return ~present(found), zones | ({""} if found.null_count > cells.null_count else set())
 
 
 def short_years(cells: pa.Array) -> set[int]:

@@ -31,6 +31,16 @@ class Roles:
         named = (*self.inputs, *self.outputs, self.weight, self.group)
         return list(dict.fromkeys(name for name in named if name is not None))
 
+    @property
+    def responses(self) -> tuple[str, ...]:
+        """The columns whose numbers count as they stand."""
+        return (*self.outputs, self.weight) if self.weight else self.outputs
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """The kinds that a role settles."""
+        return {self.group: "label"} if self.group else {}
+
 
 def position(which: int | str, among: Iterable[str], what: str = "input") -> int:
     """The position of a column that is given by position or by name."""
@@ -55,7 +65,9 @@ def as_numbers(column: Column, name: str) -> Floats:
 
 def without_codes(values: Floats, codes: tuple[float, ...]) -> Floats:
     """NaN in place of each code, which a column of single precision holds only roughly."""
-    return np.where(np.isin(values.astype(np.float32), np.float32(codes)), np.nan, values) if codes else values
+    return (
+        np.where(np.isin(values.astype(np.float32), np.array(codes, np.float32)), np.nan, values) if codes else values
+    )
 
 
 def refuse(batch: Batch, name: str, bad: Flags, problem: str) -> None:
@@ -68,7 +80,8 @@ INFINITE = "the value is infinity (inf); correct it or remove the row"
 
 
 def _plain(label: str) -> str:
-    """One spelling for what programs rewrite on the way: True, TRUE, 1 and 1.0, or 02134 and 2134."""
+    """One spelling for what programs rewrite on the way: True, TRUE, 1 and 1.0, 02134 and 2134, or midnight."""
+    label = re.sub(r"[ T]00:00:00(\.0+)?$", "", label)
     whole = re.fullmatch(r"(-?)0*(0|[1-9]\d*)(\.0*)?", label)
     return whole[1] + whole[2] if whole else {"true": "1", "false": "0"}.get(label.lower(), label)
 

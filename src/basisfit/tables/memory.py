@@ -1,7 +1,8 @@
 """Tables held in memory: arrays, and pandas, polars and Arrow frames."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from dataclasses import dataclass, field
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -9,16 +10,18 @@ from typing import Any
 import numpy as np
 
 from basisfit.errors import BasisfitError
-from basisfit.tables.columns import ColumnReader, as_array, kind_of, take
+from basisfit.tables.cells import Cells, as_array, cells_of
+from basisfit.tables.columns import ColumnReader, Survey, kind_of, take
 from basisfit.tables.encoding import Roles
-from basisfit.tables.spelling import Spelling
-from basisfit.tables.table import BATCH_ROWS, SHARED_CELLS, Batch, Column, Kind, Labels, Part
+from basisfit.tables.options import ReadOptions
+from basisfit.tables.spelling import Spelling, missing_words
+from basisfit.tables.table import BATCH_ROWS, SHARED_CELLS, Batch, Column, Kind, Part
 
 
 @dataclass(frozen=True)
 class MemoryTable:
     columns: Mapping[str, Column]
-    units: Mapping[str, str] = field(default_factory=dict)  # of the inputs whose numbers were written with one
+    spelling: Spelling = field(default_factory=Spelling)  # of the inputs, for a fit to keep
 
     def __post_init__(self) -> None:
         lengths = {len(column): name for name, column in self.columns.items()}
@@ -50,7 +53,8 @@ class MemoryTable:
 def has_names(data: Any) -> bool:
     """Whether this is a frame, a mapping or a list of records, whose columns go by name."""
     # A lazy frame is asked for its schema first, since it warns when asked for its columns.
-    return isinstance(data, Mapping) or _is_records(data) or hasattr(data, "collect_schema") or hasattr(data, "columns")
+    is_frame = hasattr(data, "collect_schema") or hasattr(data, "columns")
+    return isinstance(data, Mapping) or _is_records(data) or is_frame
 
 
 def _is_records(data: Any) -> bool:
@@ -100,41 +104,66 @@ def _as_row(series: Any, names: list[str]) -> Any:
     return positional(series.to_dict(), names) if unnamed and len(series) == len(names) else series.to_dict()
 
 
-def columns_of(
-    data: Any, stem: str = "x", kinds: Mapping[str, Kind] | None = None, reader: ColumnReader | None = None
-) -> dict[str, Column]:
+def split_columns(data: Any, stem: str = "x", wanted: Collection[str] = ()) -> dict[str, Any]:
     """The columns of a frame, mapping, series or array. Those with no name are `stem`, or stem0, stem1, ...
 
-    With `kinds`, just those columns: picked by name where there are names, and otherwise by position.
+    If some are `wanted`, just those: picked by name where there are names, and otherwise by position.
     A single value in a mapping stands for every row.
     """
     if has_names(data):
         series = _by_name(data)
-        if absent := [name for name in kinds or () if name not in series]:
+        if absent := [name for name in wanted if name not in series]:
             raise BasisfitError(f"the model needs the columns {absent}, which are not among {list(series)[:30]}")
-        series = {name: series[name] for name in kinds or series}
+        series = {name: series[name] for name in wanted or series}
         if single := [name for name, values in series.items() if _is_scalar(values)]:
             rows = next((len(values) for name, values in series.items() if name not in single), 1)
-            series |= {name: as_array(series[name]).repeat(rows) for name in single}
-    elif is_series(data) and len(kinds or "1") == 1:
-        series = {next(iter(kinds)) if kinds else _series_name(data) or stem: data}
+            series |= {name: _repeated(series[name], rows) for name in single}
+    elif is_series(data) and len(wanted) <= 1:
+        series = {next(iter(wanted)) if wanted else _series_name(data) or stem: data}
     else:
         array = as_array(data)
-        if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
-            array = np.asarray(data, dtype=object)  # keeps the numbers that stand beside text
         if array.ndim == 0:
             hint = f"pass the column itself, as in frame[{data!r}]" if isinstance(data, str) else "pass an array"
             raise BasisfitError(f"{stem} needs one value for each row, not {data!r:.40}: {hint}")
         if array.ndim > 2:
             raise BasisfitError(f"expected one or two dimensions for {stem}, not the shape {array.shape}")
         table = array[:, None] if array.ndim == 1 else array
-        names = list(kinds or ([stem] if array.ndim == 1 else [f"{stem}{j}" for j in range(table.shape[1])]))
+        names = list(wanted or ([stem] if array.ndim == 1 else [f"{stem}{j}" for j in range(table.shape[1])]))
         if stem != "x" and table.shape[1] != len(names):
             raise BasisfitError(f"{stem} needs one value for each row, not the shape {array.shape}")
         _check_count(table.shape[1], names)
-        series = dict(zip(names, table.T, strict=True))
-    reader = reader or ColumnReader()
-    return {name: _column(series[name], name, kinds[name] if kinds else None, reader) for name in kinds or series}
+        series = dict(zip(names, (table.view(np.uint8) if table.dtype == bool else table).T, strict=True))
+    return series
+
+
+def _repeated(value: Any, rows: int) -> np.ndarray:
+    return np.asarray(value, dtype=object if isinstance(value, str) else None).repeat(rows)
+
+
+def _read(
+    series: Mapping[str, Any], kinds: Mapping[str, Kind], spelling: Spelling, responses: Collection[str] = ()
+) -> tuple[dict[str, Column], ColumnReader]:
+    options = ReadOptions(trained=spelling)
+    cells = {name: cells_of(column, name) for name, column in series.items()}
+    surveys = {}
+    for name, own in cells.items():
+        surveys[name] = Survey(options, kinds.get(name))
+        surveys[name].add(replace(own, categorical=True) if _are_words(own) else own, "row {}".format)
+    reader = ColumnReader([surveys], options, kinds, responses)
+    return {name: reader.readings(name)[0].column(own) for name, own in cells.items()}, reader
+
+
+def _are_words(cells: Cells) -> bool:
+    """Whether a whole column is text without a digit. A survey would find labels too, but must load Arrow first."""
+    if not isinstance(cells.values, list) or any(map(re.compile(r"\d").search, cells.values)):
+        return False
+    return not missing_words(()).issuperset(map(str.strip, cells.values))
+
+
+def responses_of(y: Any, spelling: Spelling) -> dict[str, Column]:
+    """The columns of a new y for a fitted model."""
+    series = split_columns(y, "y")
+    return _read(series, {}, replace(spelling, units={}), series)[0]
 
 
 def inputs_of(X: Any, kinds: Mapping[str, Kind], named: bool, spelling: Spelling) -> MemoryTable:
@@ -145,49 +174,19 @@ def inputs_of(X: Any, kinds: Mapping[str, Kind], named: bool, spelling: Spelling
         X = {name: X}
     elif not named and has_names(X):
         X = positional(X, kinds)
-    reader = ColumnReader(spelling)
-    columns = columns_of(X, kinds=kinds, reader=reader)
-    spelling.check_units(reader.units)
-    return MemoryTable(columns, reader.units)
+    return MemoryTable(_read(split_columns(X, wanted=kinds), kinds, spelling)[0])
 
 
 def _frame_series(frame: Any) -> list[Any]:
+    if hasattr(frame, "column_names") and hasattr(frame, "columns"):  # an Arrow table or record batch
+        return list(frame.columns)
     import narwhals
 
-    wrapped = narwhals.from_native(frame)
+    wrapped = narwhals.from_native(frame, pass_through=True)
+    if wrapped is frame and not isinstance(frame, narwhals.DataFrame | narwhals.LazyFrame):
+        raise BasisfitError(f"a {type(frame).__name__} cannot be read: pass a pandas, polars or Arrow frame")
     eager = wrapped.collect() if isinstance(wrapped, narwhals.LazyFrame) else wrapped
     return [series.to_native() for series in eager.iter_columns()]
-
-
-def _column(values: Any, name: str, kind: Kind | None, reader: ColumnReader) -> Column:
-    if isinstance(values, Labels):
-        return values
-    if not is_series(values):
-        return reader.from_array(as_array(values), name, kind)
-    # narwhals hashes the type, which pandas 2 cannot do for categories that mix tuples with other values.
-    if getattr(getattr(values, "dtype", None), "name", None) == "category":
-        codes, distinct = values.factorize()
-        return reader.from_distinct(codes, list(distinct), name, kind or "label")
-    import narwhals as nw
-
-    series = nw.from_native(values, series_only=True)
-    dtype = series.dtype
-    if dtype in (nw.String, nw.Categorical, nw.Enum, nw.Boolean):
-        if hasattr(values, "factorize"):  # pandas columns of text may hold other objects too
-            codes, distinct = values.factorize()
-        else:
-            text = series.cast(nw.Int8 if dtype == nw.Boolean else nw.String)
-            distinct = text.drop_nulls().unique()
-            places = list(range(len(distinct)))
-            mapped = text.replace_strict(distinct.to_list(), places, return_dtype=nw.Int64) if places else text
-            codes = mapped.cast(nw.Int64).fill_null(-1).to_numpy()
-            distinct = [bool(value) for value in distinct] if dtype == nw.Boolean else distinct.to_list()
-        return reader.from_distinct(codes, list(distinct), name, kind or (None if dtype == nw.String else "label"))
-    if dtype.is_numeric() and (dtype == nw.Decimal or series.null_count()):
-        series = series.cast(nw.Float64)
-    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
-        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    return reader.from_array(series.to_numpy(), name, kind)
 
 
 def positional(data: Any, names: Iterable[str]) -> dict[str, Any]:
@@ -205,26 +204,40 @@ def _check_count(count: int, names: list[str]) -> None:
         )
 
 
-def table_of(
-    X: Any, y: Any, weights: Any = None, groups: Any = None, spelling: Spelling | None = None
-) -> tuple[MemoryTable, Roles]:
-    """One table from the separate arguments of `fit`. A name that is taken gets a suffix."""
-    reader = ColumnReader(spelling)
-    columns = columns_of(X, reader=reader)
-    inputs, units = tuple(columns), dict(reader.units)
+def split_arguments(X: Any, y: Any, weights: Any, groups: Any) -> tuple[dict[str, Any], Roles]:
+    """The columns of all the arguments of `fit`. A name that is taken gets a suffix."""
+    series = split_columns(X)
+    inputs = tuple(series)
 
-    def add(found: dict[str, Column]) -> tuple[str, ...]:
+    def add(found: dict[str, Any]) -> tuple[str, ...]:
         names = []
         for name, column in found.items():
-            while name in columns:
+            while name in series:
                 name += "_"
-            columns[name] = column
+            series[name] = column
             names.append(name)
         return tuple(names)
 
-    outputs = add(columns_of(y, "y", reader=reader))
-    weight = (
-        None if weights is None else add(columns_of(weights, "sample_weight", {"sample_weight": "number"}, reader))[0]
+    outputs = add(split_columns(y, "y"))
+    weight, group = (
+        None if data is None else add(_one_column(data, stem))[0]
+        for data, stem in ((weights, "sample_weight"), (groups, "groups"))
     )
-    group = None if groups is None else add(columns_of(groups, "groups", {"groups": "label"}))[0]
-    return MemoryTable(columns, units), Roles(inputs, outputs, weight, group)
+    return series, Roles(inputs, outputs, weight, group)
+
+
+def _one_column(data: Any, name: str) -> dict[str, Any]:
+    first, *others = split_columns(data, name, () if has_names(data) else [name]).values()
+    if others:
+        raise BasisfitError(f"{name} needs one value for each row, not {1 + len(others)} columns")
+    return {name: first}
+
+
+def table_of(
+    X: Any, y: Any, weights: Any = None, groups: Any = None, spelling: Spelling | None = None
+) -> tuple[MemoryTable, Roles]:
+    """One table from the arguments of `fit`. With the `spelling` of a model, X holds columns that it has read."""
+    series, roles = split_arguments(X, y, weights, groups)
+    known = {name: series.pop(name) for name in roles.inputs if spelling}
+    columns, reader = _read(series, roles.kinds, spelling or Spelling(), roles.responses)
+    return MemoryTable(known | columns, spelling or reader.spelling(roles.inputs)), roles

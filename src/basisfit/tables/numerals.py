@@ -2,16 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Set
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from basisfit.arrays import Floats
-from basisfit.errors import BasisfitError
+from basisfit.arrays import Floats, Integers
 from basisfit.tables.buffers import joined_bytes, literal, to_flags, to_numpy
+from basisfit.tables.cells import DAYS, HOURS
 
 UNIT_SIGNS = "%$€£¥"
 _SPACE = "[ \u00a0\u202f\u2009]"
@@ -22,7 +21,9 @@ _WITH_UNIT = re.compile(
     r"(?![AaPp][Mm]$)((?:[^\W\d_]|[°₹₩₽₺₪₱฿])(?:[^\W\d_]|[°/·^]){0,11}(?:(?<=[m^])[23])?\.?))\)?"
 )
 _MANY = 40  # distinct values, beyond which a column is hardly a set of labels
-_CLOCK = r"(?i)^(?:(?:[01]?\d|2[0-4])(?::[0-5]\d){1,2}(?:[.,]\d+)?|(?:0?\d|1[0-2])(?::[0-5]\d){0,2} ?[ap]m)$"
+CLOCK = (  # with seconds, the hours may run on past a day, as a spreadsheet writes them
+    r"(?i)^(?:(?:(?:[01]?\d|2[0-4]):[0-5]\d|\d+(?::[0-5]\d){2})(?:[.,]\d+)?|(?:0?\d|1[0-2])(?::[0-5]\d){0,2} ?[ap]m)$"
+)
 DURATION = r"(-?\d+) days?,? \+?(\d\d?:\d\d:\d\d(?:\.\d+)?)"  # as pandas and Python write it
 
 
@@ -47,17 +48,19 @@ def notations(cells: pa.Array) -> set[str]:
     found = {sign for sign in UNIT_SIGNS if sign.encode() in content}
     if "%" in found and pc.match_substring(cells, "%").false_count:
         found.add("")
-    if _may_hold_times(content) and (times := pc.match_substring_regex(cells, _CLOCK)).true_count:
-        found |= {"times of day", ""} if times.false_count else {"times of day"}
+    if _may_hold_times(content) and (times := pc.match_substring_regex(cells, CLOCK)).true_count:
+        found |= {HOURS, ""} if times.false_count else {HOURS}
+    if b" day" in content:
+        found.add(DAYS)
     return found or {""}
 
 
-def one_unit(name: str, units: Set[str]) -> str:
-    """A column's unit, or "". A currency may be left off some cells, but 5% beside 0.1 has no one meaning."""
-    if len(units - {""}) > 1 or ("" in units and units & {"%", "times of day"}):
-        mixed = " and ".join(sorted(unit or "plain numbers" for unit in units))
-        raise BasisfitError(f"Column {name!r} mixes {mixed}. Write it in one unit.")
-    return max(units, default="")
+def large_integers(cells: pa.Array) -> Integers | None:
+    """Each cell's integer, with 0 for null, if all are integers of 64 bits."""
+    for stored, dtype in ((pa.int64(), np.int64), (pa.uint64(), np.uint64)):
+        with suppress(pa.ArrowInvalid):
+            return to_numpy(cells.cast(stored), dtype, 0)
+    return None
 
 
 def _may_hold_times(content: bytes) -> bool:
@@ -92,7 +95,7 @@ def parse_numbers(cells: pa.Array, decimal: str, unit: str = "") -> Floats:
     numbers = np.full(len(cells), np.nan)
     numbers[to_flags(is_number)] = _cast(pc.replace_substring(pc.replace_substring(plain, "−", "-"), ",", "."))
     if is_number.false_count and _may_hold_times(content):
-        for pattern, read in ((_CLOCK, _hours), (f"^{DURATION}$", _days)):
+        for pattern, read in ((CLOCK, _hours), (f"^{DURATION}$", _days)):
             matches = pc.match_substring_regex(cells, pattern)
             coded = cells.filter(matches).dictionary_encode()
             distinct = np.array([read(text) for text in coded.dictionary.to_pylist()], float)

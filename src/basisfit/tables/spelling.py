@@ -1,8 +1,9 @@
 """How labels and missing values are spelled, alike in frames and files, and what a model remembers of that."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -10,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from basisfit.errors import BasisfitError
-from basisfit.tables.table import Labels
+from basisfit.tables.cells import HOURS
+from basisfit.tables.table import Kind, Labels
 
 MISSING_LABELS = ("", "NA")
 MISSING_VALUES = (
@@ -21,6 +23,7 @@ MISSING_VALUES = (
 )
 
 _BOOLEANS = {"TRUE": "True", "true": "True", "FALSE": "False", "false": "False"}
+_WHOLE = re.compile(r"-?\d+\.0")  # as a gap in their column makes programs write integers
 
 
 @dataclass(frozen=True)
@@ -32,14 +35,47 @@ class Spelling:
     dates: str = ""  # the order or the format, if the user gave it
     comma_separated: bool = False
     units: dict[str, str] = field(default_factory=dict)  # of the inputs whose numbers were written with one
+    zones: dict[str, str] = field(default_factory=dict)  # of the inputs whose times had one
+    origins: dict[str, int] = field(default_factory=dict)  # from which inputs of very large integers are counted
 
-    def check_units(self, found: Mapping[str, str]) -> None:
-        """Plain numbers are taken to be in the unit of training."""
-        for name, unit in found.items():
-            if unit != (trained := self.units.get(name, unit)):
-                raise BasisfitError(
-                    f"column {name!r} was in {trained} in training, but is now in {unit}: convert it to {trained}"
-                )
+    @property
+    def is_plain(self) -> bool:
+        """Whether reading leaves an array of numbers as it is."""
+        return not (self.missing or self.origins)
+
+    def renamed(self, names: Mapping[str, str]) -> "Spelling":
+        """For a table that has other names for the inputs, as in another letter case."""
+
+        def moved(by_name: dict[str, Any]) -> dict[str, Any]:
+            return {names.get(name, name): value for name, value in by_name.items()}
+
+        return replace(self, units=moved(self.units), zones=moved(self.zones), origins=moved(self.origins))
+
+    def style(self, kind: Kind) -> str:
+        return self.dates if kind == "date" else self.decimal
+
+    def check_unit(self, name: str, unit: str, is_input: bool) -> None:
+        """Plain numbers are taken to be in the unit of training. But after plain numbers, 12% may be 12 or 0.12."""
+        trained = self.units.get(name, "plain numbers" if unit == "%" and is_input else unit)
+        if unit and unit != trained:
+            raise BasisfitError(
+                f"column {name!r} was in {trained} in training, but is now in {unit}: convert it to {trained}"
+            )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the model's numbers needs to know."""
+        return tuple(
+            f"{name} is counted from {origin}, to keep its last digits" for name, origin in self.origins.items()
+        )
+
+
+def one_unit(name: str, units: Set[str]) -> str:
+    """A column's unit, or "". A currency may be left off some cells, but 5% beside 0.1 has no one meaning."""
+    if len(units - {""}) > 1 or ("" in units and units & {"%", HOURS}):
+        mixed = " and ".join(sorted(unit or "plain numbers" for unit in units))
+        raise BasisfitError(f"column {name!r} mixes {mixed}: write it in one unit")
+    return max(units, default="")
 
 
 @cache
@@ -47,18 +83,6 @@ def missing_words(extra: tuple[str, ...]) -> frozenset[str]:
     """Every spelling of a missing number or date."""
     cases = (str, str.lower, str.upper, str.title)
     return frozenset(case(word) for word in MISSING_VALUES for case in cases).union(extra)
-
-
-def blanked(values: NDArray[Any], missing: tuple[str, ...], style: str) -> NDArray[Any]:
-    """Numbers or dates, without those that `missing` spells: -999 also stands for -999.0, and for the number."""
-    if not missing:
-        return values
-    dated = values.dtype.kind == "M"
-    codes = missing_codes(missing, dated, style)
-    if values.dtype == np.float32:
-        codes = codes.astype(np.float32)
-    gap: Any = np.datetime64("NaT", "us") if dated else np.nan
-    return np.where(found, gap, values) if (found := np.isin(values, codes)).any() else values
 
 
 @cache
@@ -76,12 +100,13 @@ def missing_codes(missing: tuple[str, ...], dated: bool, style: str) -> NDArray[
     return np.where(np.isnan(first), second, first)
 
 
-def labels_of(codes: NDArray[Any], spellings: Iterable[str], missing: tuple[str, ...]) -> Labels:
+def labels_of(codes: Any, spellings: Iterable[str], missing: tuple[str, ...]) -> Labels:
     """The column whose row i is `spellings[codes[i]]`, with one name for the spellings of each label."""
     gaps = {*MISSING_LABELS, *missing}
     names: dict[str, int] = {}
     places = []
     for spelling in spellings:
         name = unicodedata.normalize("NFC", spelling.strip("\0").strip())
-        places.append(-1 if name in gaps else names.setdefault(_BOOLEANS.get(name, name), len(names)))
+        label = name[:-2] if name.endswith(".0") and _WHOLE.fullmatch(name) else _BOOLEANS.get(name, name)
+        places.append(-1 if name in gaps or label in gaps else names.setdefault(label, len(names)))
     return Labels(np.array([*places, -1], np.int32)[codes], list(names))

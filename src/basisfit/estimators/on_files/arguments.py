@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from basisfit.errors import BasisfitError
-from basisfit.tables.files.names import match, suggestion
+from basisfit.tables.names import match, suggestion
 
 FilePath = str | os.PathLike[str]
 Paths = FilePath | Sequence[FilePath]

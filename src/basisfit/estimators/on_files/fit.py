@@ -17,8 +17,8 @@ from basisfit.projection.options import Projection
 from basisfit.search.frames import Structure
 from basisfit.tables.encoding import Roles
 from basisfit.tables.files import FileTable, ReadOptions, choose_inputs, open_table
-from basisfit.tables.files.names import shown
 from basisfit.tables.files.progress import Progress, progress_bar
+from basisfit.tables.names import shown
 from basisfit.tables.table import Kind
 
 
@@ -35,7 +35,7 @@ class Columns:
 
     def open(self, paths: Paths, options: ReadOptions) -> FileTable:
         labels: dict[str, Kind] = dict.fromkeys([*listed(self.category), *listed(self.group)], "label")
-        return open_table(listed(paths), options, labels)
+        return open_table(listed(paths), options, labels, [*listed(self.y), *listed(self.weight)])
 
     def roles(self, table: FileTable) -> tuple[Roles, dict[str, str]]:
         """The roles under the table's own names, and why each other column was left out."""
@@ -74,8 +74,9 @@ def fit_table(
         if scheduler is not None:
             runner = stack.enter_context(cluster.connected(scheduler, listener))
         fit, searches = fit_models(table, roles, settings, runner)
-    notes = (*table.notes, *_lookalikes(fit), *fit.notes)
-    return replace(fit, left_out=left_out, notes=notes, spelling=table.spelling(roles.inputs)), searches
+    spelling = table.reader.spelling(roles.inputs)
+    notes = (*table.notes, *spelling.notes, *_lookalikes(fit), *fit.notes)
+    return replace(fit, left_out=left_out, notes=notes, spelling=spelling), searches
 
 
 def _lookalikes(fit: Fit) -> Iterator[str]:

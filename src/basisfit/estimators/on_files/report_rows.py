@@ -7,8 +7,8 @@ from basisfit.passes.runner import Threads
 from basisfit.passes.sample import sample_table
 from basisfit.tables.encoding import as_numbers
 from basisfit.tables.files import FileTable
-from basisfit.tables.files.names import match
 from basisfit.tables.files.progress import Progress
+from basisfit.tables.names import match
 
 
 def report_data(model: Result, table: FileTable, progress: Progress | None = None) -> tuple[Any, Any]:

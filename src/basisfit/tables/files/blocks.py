@@ -17,16 +17,18 @@ import pyarrow.csv
 
 from basisfit.errors import BasisfitError
 from basisfit.tables.buffers import from_strings, literal
-from basisfit.tables.files.layout import Layout, Record, records
-from basisfit.tables.files.names import shown
+from basisfit.tables.files.layout import MAX_ROW_BYTES, Record, TextLayout, records
+from basisfit.tables.files.margins import footer_start, is_comment
 from basisfit.tables.files.source import reporting_damage
+from basisfit.tables.names import shown
 from basisfit.tables.table import BATCH_ROWS
 
-BLOCK_BYTES = 1 << 22  # also the longest row
+BLOCK_BYTES = MAX_ROW_BYTES
+_FOOTER_BYTES = 1 << 16  # a footer is looked for in this much of a file's end
 
 
 @dataclass(frozen=True)
-class Block:
+class TextBlock:
     offset: int  # in bytes of UTF-8
     size: int
     lines_above: int
@@ -40,7 +42,7 @@ class TextFile:
     origin: str
     gzipped: bool
     encoding: str
-    layout: Layout
+    layout: TextLayout
     start: int  # bytes of UTF-8 above the first row
 
     @property
@@ -61,20 +63,36 @@ class TextFile:
                 cause = "opens a quote that is never closed" if b'"' in rest else "is too long for a row"
                 raise BasisfitError(f"Line {line + 1} of {self.origin} {cause}.")
 
-    def parse(self, data: bytes, lines_above: int) -> list[pa.Array]:
-        """Every column of some rows, as text, without the empty rows."""
-        columns = self._parse_regular(data, range(len(self.layout.header)))
+    def parse(self, data: bytes, lines_above: int) -> tuple[list[pa.Array], int]:
+        """Every column of some rows, as text, without the empty rows, and the number of comments among them."""
+        width = len(self.layout.header)
+        has_marks = b"#" in data and re.search(rb"(?:^|[\r\n]) *#", data)
+        columns = None if has_marks else self._parse_regular(data, range(width))
         if columns is None:
-            rows = [self._fitted(row.cells, lines_above + row.start) for row in self._records(data)]
-            return [from_strings(row[j] for row in rows) for j in range(len(self.layout.header))]
+            comments: list[Record] = []
+            rows = [self._fitted(row.cells, lines_above + row.start) for row in self._records(data, comments)]
+            return [from_strings(row[j] for row in rows) for j in range(width)], len(comments)
         blanks = (pc.equal(pc.utf8_trim_whitespace(column), literal("")) for column in columns)
         if (blank := next(blanks)).true_count:
             filled = pc.invert(reduce(pc.and_, blanks, blank))
-            return [column.filter(filled) for column in columns]
-        return columns
+            columns = [column.filter(filled) for column in columns]
+        return columns, 0
 
-    def _records(self, data: bytes) -> Iterator[Record]:
-        return records(data.splitlines(keepends=True), self.layout.separator)
+    def _records(self, data: bytes, comments: list[Record]) -> Iterator[Record]:
+        lines = data.splitlines(keepends=True)
+        for row in records(lines, self.layout.separator):
+            if row.end == row.start + 1 and is_comment(lines[row.start], row.cells, self.layout):
+                comments.append(row)
+            else:
+                yield row
+
+    def footer(self, data: bytes) -> tuple[int, list[Record]]:
+        """How many bytes of the last runs of rows lie above the footer, and its lines."""
+        start = _end_of_rows(data[:-_FOOTER_BYTES], self.layout.separator)
+        rows = list(self._records(data[start:], []))
+        if not (footer := rows[footer_start(rows, self.layout) :]):
+            return len(data), []
+        return start + sum(map(len, data[start:].splitlines(keepends=True)[: footer[0].start])), footer
 
     def _parse_regular(self, data: bytes, positions: Sequence[int]) -> list[pa.Array] | None:
         """Arrow's parser, which is far faster than Python's but takes no padding and no uneven rows."""
@@ -111,22 +129,23 @@ class TextFile:
         """The line of a row, counted from the start of the block below `lines_above`."""
         with reporting_damage(self.origin):
             data = next(data for line, data in self.split() if line == lines_above)
-            record = next(islice(self._records(data), row, None))
+            record = next(islice(self._records(data, []), row, None))
         return f"line {lines_above + record.start + 1} of {self.origin}"
 
-    def read(self, blocks: Sequence[Block], positions: Sequence[int]) -> Iterator[tuple[int, list[pa.Array]]]:
+    def read(self, blocks: Sequence[TextBlock], positions: Sequence[int]) -> Iterator[tuple[int, list[pa.Array]]]:
         with reporting_damage(self.origin):
             for block, data in zip(blocks, self._contents(blocks), strict=False):
+                data = data[: block.size]  # without a footer
                 columns = self._parse_regular(data, positions)
-                if columns is None or len(columns[0]) != block.rows:  # only whole rows show which are empty
-                    whole = self.parse(data, block.lines_above)
-                    columns = [whole[j][: block.rows] for j in positions]
+                if columns is None or len(columns[0]) != block.rows:  # only whole rows show which to skip
+                    whole, _ = self.parse(data, block.lines_above)
+                    columns = [whole[j] for j in positions]
                 if len(data) != block.size or len(columns[0]) != block.rows:
                     raise BasisfitError(f"{self.origin} changed while it was being read.")
                 for row in range(0, block.rows, BATCH_ROWS):
                     yield block.first_row + row, [column[row : row + BATCH_ROWS] for column in columns]
 
-    def _contents(self, blocks: Sequence[Block]) -> Iterator[bytes]:
+    def _contents(self, blocks: Sequence[TextBlock]) -> Iterator[bytes]:
         if not self.seekable:
             yield from chain((data for _, data in self.split()), [b"\n\n"])  # a file that shrank is noticed
             return

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from basisfit.errors import BasisfitError
+from basisfit.tables.arrow_cells import from_arrow, is_period
 from basisfit.tables.buffers import from_numpy, from_strings
-from basisfit.tables.files.cells import holds_text
-from basisfit.tables.files.names import unused
+from basisfit.tables.cells import spell
 from basisfit.tables.files.source import FilePart, Source
 from basisfit.tables.files.table import FileTable
-from basisfit.tables.table import Batch, Labels
-
-# Numbers that a float would not give back as written: 007, +44..., long account numbers.
-_NOT_A_QUANTITY = r"^\s*(0\d|\+\d{7}|-?\d{16,}\s*$)"
+from basisfit.tables.names import unused
+from basisfit.tables.reading import Reading
+from basisfit.tables.table import Batch
+from basisfit.tables.text_survey import without_missing
 
 
 def extended_batches(
@@ -27,28 +28,25 @@ def extended_batches(
     compute: Callable[[Batch], Mapping[str, NDArray[Any]]],
     typed: bool,
 ) -> Iterator[pa.RecordBatch]:
-    """If `typed`, numbers and dates that a file held as text are converted where nothing is lost."""
+    """If `typed`, each column has one type throughout, and numbers and dates from text files get theirs."""
     # A batch needs a column to have a length, even for a model without inputs.
     names = names or [name for name in table.kinds if name not in table.unusable][:1]
-    converted = _convertible(table) if typed else []
-    types = {name: _common_type(table, name) for name in table.kinds}
-    others = [part for _, part in table.file_parts(converted)]
-    for (source, part), conversion in zip(table.file_parts(names), others, strict=True):
-        positions = [field.position for field in source.fields.values()]
+    parts = table.file_parts(names)
+    readings = _conversions(table) if typed else {}
+    types = {name: _common_type(table, name, readings.get(name)) for name in table.kinds} if typed else {}
+    places = {id(source): index for index, source in enumerate(table.sources)}
+    for source, part in parts:
+        positions = [column.position for column in source.columns.values()]
         for first_row, arrays in part.share(positions):
-            cells = dict(zip(positions, arrays, strict=True))
-            added = compute(_batch(part, first_row, cells))
-            values = _batch(conversion, first_row, cells).columns
-            columns = {}
-            for name, stored in types.items():
-                if name in values and not isinstance(column := values[name], Labels):
-                    columns[name] = from_numpy(column)
-                elif name in source.fields:
-                    columns[name] = _cast(cells[source.fields[name].position], stored)
-                else:
-                    columns[name] = pa.nulls(len(arrays[0]), stored)
+            added = compute(_batch(part, first_row, dict(zip(positions, arrays, strict=True))))
+            own, columns = dict(zip(source.columns, arrays, strict=True)), {}
+            for name in table.kinds:
+                cells = own[name] if name in own else pa.nulls(len(arrays[0]))
+                if name in readings:
+                    cells = _converted(cells, readings[name][places[id(source)]])
+                columns[name] = _cast(cells, types[name]) if typed else cells
             # The new columns get the names asked for; an old namesake steps aside.
-            headings = [unused(f"{n}_previous", {*types, *added}) if n in added else n for n in columns]
+            headings = [unused(f"{n}_previous", {*columns, *added}) if n in added else n for n in columns]
             if not typed:
                 headings = [_heading(table.sources[0], heading) for heading in headings]
             new = [from_numpy(np.asarray(column)) for column in added.values()]
@@ -61,46 +59,100 @@ def _batch(part: FilePart, first_row: int, cells: Mapping[int, pa.Array]) -> Bat
 
 def _heading(source: Source, name: str) -> str:
     """The name as the file wrote it, which may be empty or repeated."""
-    has_header = any(field.heading for field in source.fields.values())
-    return source.fields[name].heading if has_header and name in source.fields else name
+    return source.columns[name].heading if source.has_header and name in source.columns else name
 
 
-def _convertible(table: FileTable) -> list[str]:
-    """The columns of delimited text and workbooks that can become numbers or dates."""
-    names = []
+def _stored(table: FileTable, name: str) -> Iterator[tuple[int, pa.Array]]:
+    """A column's cells, with the position of their file."""
+    for index, source in enumerate(table.sources):
+        for share in source.shares if name in source.columns else ():
+            yield from ((index, cells) for _, (cells,) in share([source.columns[name].position]))
+
+
+def _conversions(table: FileTable) -> dict[str, list[Reading]]:
+    """The readings of the columns of text files and workbooks that lose nothing as numbers or dates."""
+    found = {}
     for name, kind in table.kinds.items():
-        with suppress(BasisfitError):  # a column with a stray word stays text
-            table.parts([name])
-            plain = kind == "date" or (kind == "number" and table.units(name) <= {""})
-            if plain and any(source.fields[name].survey for source in table.sources):
-                names.append(name)
-    for source in table.sources:
-        numbers = [name for name in names if table.kinds[name] == "number" and source.fields[name].survey]
-        for share in source.shares if numbers else []:
-            for _, arrays in share([source.fields[name].position for name in numbers]):
-                for name, cells in zip(numbers, arrays, strict=True):
-                    if name in names and pc.match_substring_regex(as_text(cells), _NOT_A_QUANTITY).true_count:
-                        names.remove(name)
-    return names
+        columns = [source.columns[name] for source in table.sources if name in source.columns]
+        if kind == "label" or name in table.unusable or all(source.typed for source in table.sources):
+            continue
+        marks = {mark for column in columns for mark in (*column.survey.units, *column.survey.zones)}
+        if marks <= {""} and not any(column.survey.text and column.survey.text.loses_digits for column in columns):
+            with suppress(BasisfitError):  # a column with a stray word stays text
+                found[name] = [replace(reading, zone="", origin=0) for reading in table.reader.readings(name)]
+    return found
 
 
-def _common_type(table: FileTable, name: str) -> pa.DataType:
-    types = {source.fields[name].stored for source in table.sources if name in source.fields}
-    with suppress(pa.ArrowException):
-        schemas = [pa.schema([(name, stored)]) for stored in types]
-        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-    return pa.string()
+def _converted(cells: pa.Array, reading: Reading) -> pa.Array:
+    """Words for a gap become null, but a code such as -999 is a number like any other."""
+    if cells.type != pa.string():
+        return cells
+    words = [word for word in reading.missing if np.isnan(reading.parse(from_strings([word])))[0]]
+    return from_numpy(reading.parse(without_missing(cells, tuple(words))))
+
+
+def _common_type(table: FileTable, name: str, readings: Sequence[Reading] | None) -> pa.DataType:
+    """A type that holds every cell of every file exactly, if need be as text."""
+    columns = [source.columns[name] for source in table.sources if name in source.columns]
+    types = [column.stored for column in columns]
+    if readings:
+        whole = all(column.survey.text.whole for column in columns if column.survey.text)
+        parsed = pa.timestamp("us") if readings[0].kind == "date" else pa.int64() if whole else pa.float64()
+        types = [parsed if stored == pa.string() else stored for stored in types]
+    if all(stored == types[0] for stored in types):
+        return types[0]
+
+    def holds_all(common: pa.DataType) -> bool:
+        with suppress(pa.ArrowException):
+            for index, cells in _stored(table, name):
+                cells = _without_nan(_converted(cells, readings[index]) if readings else cells)
+                if cells.null_count < len(cells) and not decoded(cells.cast(common).cast(cells.type)).equals(
+                    decoded(cells)
+                ):
+                    return False
+            return True
+        return False
+
+    try:
+        schemas = [
+            pa.schema([(name, stored.value_type if pa.types.is_dictionary(stored) else stored)]) for stored in types
+        ]
+        widest = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+    except pa.ArrowException:
+        return pa.string()
+    return next(filter(holds_all, dict.fromkeys([widest, *types])), pa.string())
+
+
+def decoded(cells: pa.Array) -> pa.Array:
+    return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+
+
+def _without_nan(cells: pa.Array) -> pa.Array:
+    return (
+        pc.if_else(pc.is_nan(cells), pa.nulls(1, cells.type)[0], cells)
+        if cells.type in (pa.float32(), pa.float64())
+        else cells
+    )
 
 
 def _cast(cells: pa.Array, stored: pa.DataType) -> pa.Array:
     if cells.type == stored:
         return cells
-    return as_text(cells) if stored == pa.string() else cells.cast(stored, safe=False)
+    cells = _without_nan(cells)
+    if cells.null_count == len(cells):
+        return pa.nulls(len(cells), stored)
+    return as_text(cells) if stored == pa.string() else cells.cast(stored)
 
 
 def as_text(cells: pa.Array) -> pa.Array:
-    """Cells of any type as strings. Floats get the fewest digits that read back exactly."""
-    if holds_text(cells.type) or not pa.types.is_nested(cells.type):
+    """Cells of any type as strings that read back as the same values. Floats get the fewest digits that do."""
+    cells = decoded(cells)
+    if pa.types.is_duration(cells.type):  # Arrow's own cast gives a count of ticks, with no unit
+        ticks = cells.cast(pa.duration("us"), safe=False).view(pa.int64()).to_pylist()
+        return from_strings("" if tick is None else spell(np.timedelta64(tick, "us")) for tick in ticks)
+    if is_period(cells.type):
+        return from_strings(map(spell, from_arrow(cells).values.tolist()))
+    if not pa.types.is_nested(cells.type) and getattr(cells.type, "extension_name", "") != "arrow.uuid":
         with suppress(pa.ArrowException):
             return cells.cast(pa.string())
     return from_strings("" if cell is None else str(cell) for cell in cells.to_pylist())

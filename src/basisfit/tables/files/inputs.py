@@ -14,11 +14,10 @@ from basisfit.tables.table import Column, Labels
 _COUNTED = "row|line|record|case|obs|observation|sample|serial|subject|patient|customer|order|ticket|account"
 _IDENTIFIER = re.compile(rf"(.* )?(id|uuid|guid|identifier)|id .*|({_COUNTED}) ?(id|number|num|no|nr)")
 _ROW_NAME = re.compile(r"|unnamed \d+|row ?names?|row|index|idx|index level \d+|no|nr|obs")
-_REMARK = re.compile(r"(.* )?(comments?|notes?|remarks?|description)")
-_AXIS = re.compile(
-    r"[tx]|x ?\d+|(.* )?(time|date|year|quarter|month|week|day|hour|minute|second|period|step|age|epoch"
-    r"|iteration|cycle|trend)s?( .*)?"
+_COUNTER = re.compile(  # these name a row number only where they count the rows
+    rf"[in]|column\d+|(.* )?({_COUNTED}|number|num|no|nr|index|rank|seq|sequence|count|counter|entry|item|key|run)"
 )
+_REMARK = re.compile(r"(.* )?(comments?|notes?|remarks?|description)")
 _ROW_NUMBER = "a row number"
 _CONVINCING_ROWS = 1_000_000
 
@@ -45,6 +44,7 @@ class _Evidence:
             self.labels.update(column.names)
             self.whole = False
             return
+        column = column if column.dtype.kind == "M" else column.astype(np.float64)
         values = column[~np.isnan(column)]
         self.filled += len(values)
         if len(values) and len(self.extremes) < 2:
@@ -79,7 +79,7 @@ class _Evidence:
             return self._verdict_on_labels()
         if not self.whole:
             return None
-        if self.counts_rows and not _AXIS.fullmatch(self.words):
+        if self.counts_rows and (self.is_identifier or self.is_row_name or _COUNTER.fullmatch(self.words)):
             return _ROW_NUMBER
         if self.is_identifier:
             return "an identifier" if self.rising else "an identifier (--category would use it as labels)"
@@ -105,8 +105,8 @@ def choose_inputs(table: FileTable, taken: Sequence[str], exclude: Sequence[str]
     spoken_for = {table.resolve(name) for name in taken}
     reasons = {**table.unusable, **{table.resolve(name): "excluded" for name in exclude}}
     names = [name for name in table.kinds if name not in spoken_for]
-    headings = {name: field.heading for name, field in table.sources[0].fields.items()}
-    has_header = any(headings.values())
+    headings = {name: column.heading for name, column in table.sources[0].columns.items()}
+    has_header = table.sources[0].has_header
     evidence = {name: _Evidence(headings[name] if has_header else name) for name in names if name not in reasons}
     for name, seen in list(evidence.items()):
         if seen.is_identifier or _REMARK.fullmatch(seen.words):

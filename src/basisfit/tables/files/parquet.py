@@ -1,6 +1,8 @@
 """Parquet files, shared out by row groups."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -8,21 +10,69 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from basisfit.errors import BasisfitError
-from basisfit.tables.files.cells import holds_text, may_spell_dates
-from basisfit.tables.files.names import check_width, match, unique_names
-from basisfit.tables.files.options import ReadOptions
-from basisfit.tables.files.source import Field, Source, reporting_damage
-from basisfit.tables.files.survey import Survey, common_kind
-from basisfit.tables.table import BATCH_ROWS, Kind
+from basisfit.tables.arrow_cells import PERIOD, from_arrow, is_period, is_readable
+from basisfit.tables.files.source import FileColumn, Source, reporting_damage, surveys_for
+from basisfit.tables.names import check_width, unique_names
+from basisfit.tables.options import ReadOptions
+from basisfit.tables.table import BATCH_ROWS, Batch, Kind
 
 PART_ROWS = 1_000_000
 
 _BATCH_CELLS = 1 << 18  # wide batches are made shorter
 _BUFFER_BYTES = 1 << 20
+_FIRST_ROWS = 10_000  # if most of these are words, a column is labels, and the rest need not be read
+
+
+class _Period(pa.ExtensionType):  # type: ignore[misc]
+    """pandas' periods, which Arrow takes for plain integers unless pandas is loaded."""
+
+    def __init__(self, frequency: bytes) -> None:
+        self._frequency = frequency
+        super().__init__(pa.int64(), PERIOD)
+
+    def __arrow_ext_serialize__(self) -> bytes:
+        return self._frequency
+
+    @classmethod
+    def __arrow_ext_deserialize__(cls, storage: pa.DataType, frequency: bytes) -> "_Period":
+        return cls(frequency)
+
+    def __hash__(self) -> int:
+        return hash(self._frequency)
+
+
+def _open(path: Path, **settings: object) -> pq.ParquetFile:
+    # Spark's timestamps reach the year 9999, which nanoseconds do not.
+    return pq.ParquetFile(path, coerce_int96_timestamp_unit="us", **settings)
+
+
+def _meant_types(schema: pa.Schema) -> list[pa.DataType]:
+    """The types that were written. Parquet itself keeps categories only of text, and knows no periods."""
+    categories = []
+    with suppress(ValueError, LookupError, TypeError):
+        described = json.loads((schema.metadata or {})[b"pandas"])["columns"]
+        categories = [column["field_name"] for column in described if column["pandas_type"] == "categorical"]
+
+    def meant(field: pa.Field) -> pa.DataType:
+        notes = field.metadata or {}
+        if is_period(field.type):
+            return _Period(field.type.__arrow_ext_serialize__())
+        if notes.get(b"ARROW:extension:name") == PERIOD.encode():
+            return _Period(notes.get(b"ARROW:extension:metadata", b""))
+        is_plain = is_readable(field.type) and not pa.types.is_dictionary(field.type) and field.type != pa.null()
+        return pa.dictionary(pa.int32(), field.type) if field.name in categories and is_plain else field.type
+
+    return list(map(meant, schema))
+
+
+def _as_meant(array: pa.Array, meant: pa.DataType) -> pa.Array:
+    if is_period(meant):
+        return meant.wrap_array(getattr(array, "storage", array))
+    return array.dictionary_encode() if pa.types.is_dictionary(meant) else array
 
 
 def open_parquet(path: Path, origin: str, options: ReadOptions, kinds: Mapping[str, Kind]) -> Source:
-    with pq.ParquetFile(path) as file:
+    with _open(path) as file:
         schema, metadata = file.schema_arrow, file.metadata
     check_width(len(schema), origin)
     if len(set(schema.names)) < len(schema):
@@ -35,58 +85,36 @@ def open_parquet(path: Path, origin: str, options: ReadOptions, kinds: Mapping[s
         if rows - first_row >= PART_ROWS or end == len(sizes):
             shares.append(partial(_read, path, origin, range(start, end), range(first_row, rows)))
             start, first_row = end, rows
-    fields = {
-        name: Field(j, column.name, column.type, _kind(column.type))
-        for j, (name, column) in enumerate(zip(unique_names(schema.names), schema, strict=True))
+    surveys = surveys_for(unique_names(schema.names), options, kinds)
+    described = zip(surveys.items(), schema.names, _meant_types(schema), strict=True)
+    columns = {
+        name: FileColumn(j, heading, meant, survey) for j, ((name, survey), heading, meant) in enumerate(described)
     }
-    source = Source(origin, fields, rows, shares, quick=True)
-    forced = {match(name, fields): kind for name, kind in kinds.items()}
-    dated = _may_be_dates(source)
-    for name, field in fields.items():
-        if may_spell_dates(field.stored):
-            is_spelled = forced[name] == "date" if name in forced else name in dated
-        else:
-            is_spelled = holds_text(field.stored) and forced.get(name) != "label"
-        if is_spelled:
-            _survey_text(source, field, options, required=name in forced)
+    source = Source(origin, columns, rows, shares, typed=True)
+    _survey(source)
     return source
 
 
-def _may_be_dates(source: Source) -> set[str]:
-    """The columns of integers whose first rows lie in the range of YYYYMMDD."""
-    whole = {name: field.position for name, field in source.fields.items() if pa.types.is_integer(field.stored)}
-    if not whole or not source.rows:
-        return set()
-    _, columns = next(iter(source.shares[0](list(whole.values()))))
-    firsts = (cells.drop_null()[:1].to_pylist() for cells in columns)
-    return {name for name, first in zip(whole, firsts, strict=True) if first and 19e6 < first[0] < 21e6}
-
-
-def _kind(stored: pa.DataType) -> Kind | None:
-    types = pa.types
-    if holds_text(stored) or types.is_boolean(stored) or types.is_dictionary(stored):
-        return "label"
-    if types.is_timestamp(stored) or types.is_date(stored):
-        return "date"
-    numeric = (types.is_integer, types.is_floating, types.is_decimal, types.is_duration, types.is_time)
-    return "number" if any(test(stored) for test in numeric) else None
-
-
-def _survey_text(source: Source, field: Field, options: ReadOptions, required: bool) -> None:
-    """Dates are often stored as text or as YYYYMMDD. Anything else has its type on purpose, so reading stops."""
-    survey = Survey(options)
+def _survey(source: Source) -> None:
+    """Read each column until it is settled, which for most is after its first rows."""
+    unsettled = [column for column in source.columns.values() if is_readable(column.stored)]
     for share in source.shares:
-        for first_row, (cells,) in share([field.position]):
-            # The first slice is short, so that a column of plain labels costs next to nothing.
-            for start, stop in ((0, 1024), (1024, len(cells))):
-                survey.add(cells[start:stop].cast(pa.string()), partial(_place, source.origin, first_row + start))
-                if not required and survey.filled and common_kind([survey]) != "date":
-                    return
-    field.kind, field.survey = None, survey
+        reading = [column for column in unsettled if not _is_settled(column)]
+        for first_row, arrays in share([column.position for column in reading]) if reading else ():
+            for column, array in zip(reading, arrays, strict=True):
+                for start, stop in ((0, _FIRST_ROWS), (_FIRST_ROWS, len(array))):
+                    if start < len(array) and not _is_settled(column):
+                        column.survey.add(
+                            from_arrow(array[start:stop]), Batch({}, source.origin, first_row + start).place
+                        )
+            if all(map(_is_settled, reading)):
+                return
 
 
-def _place(origin: str, first_row: int, row: int) -> str:
-    return f"row {first_row + row + 1} of {origin}"
+def _is_settled(column: FileColumn) -> bool:
+    text = column.survey.text
+    are_words = text and text.filled >= _FIRST_ROWS and 2 * max(text.count("number"), text.count("date")) < text.filled
+    return bool(column.survey.settled or are_words)
 
 
 def _read(
@@ -96,17 +124,17 @@ def _read(
     buffer_size = max(_BUFFER_BYTES // len(positions), 1 << 14)
     with (
         reporting_damage(origin),
-        pq.ParquetFile(path, buffer_size=buffer_size, pre_buffer=False, page_checksum_verification=True) as file,
+        _open(path, buffer_size=buffer_size, pre_buffer=False, page_checksum_verification=True) as file,
     ):
         every_name = file.schema_arrow.names
         if max(positions) >= len(every_name) or groups.stop > file.num_row_groups:
             raise BasisfitError(f"{origin} changed while it was being read.")
-        names = [every_name[j] for j in positions]
+        names, types = [every_name[j] for j in positions], _meant_types(file.schema_arrow)
         batch_rows = min(BATCH_ROWS, max(_BATCH_CELLS // len(names), 1024))
         row = rows.start
         for batch in file.iter_batches(batch_rows, list(groups), names, use_threads=False):
             batch.validate(full=True)
-            yield row, [batch.column(name) for name in names]
+            yield row, [_as_meant(batch.column(every_name[j]), types[j]) for j in positions]
             row += batch.num_rows
         if row != rows.stop:
             raise BasisfitError(f"{origin} is damaged: it does not hold the number of rows that it declares.")

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from datetime import datetime
+from decimal import Decimal
 from itertools import chain
 from typing import IO, Any
 
@@ -13,15 +14,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basisfit.errors import BasisfitError
+from basisfit.tables.arrow_cells import from_arrow
 from basisfit.tables.buffers import from_strings, joined_bytes, literal
-from basisfit.tables.files.cells import stored_dates
-from basisfit.tables.files.extended import as_text
-from basisfit.tables.numerals import UNIT_SIGNS
+from basisfit.tables.files.extended import as_text, decoded
+from basisfit.tables.numerals import DURATION, UNIT_SIGNS
 
 SHEET_ROWS = 1 << 20
 
 _FORMULA = r"^\s*[=+@-]\s*\S"
 _SIGNED_NUMBER = rf"(?i)^\s*[+-]([\d.,'’ \x{{a0}}\x{{202f}}{UNIT_SIGNS}]+(e[+-]?\d+)?|inf|infinity|nan|-+)\s*$"
+_NO_FORMULA = f"{_SIGNED_NUMBER}|^{DURATION}$"
 
 
 def write_text(batches: Iterable[pa.RecordBatch], file: IO[bytes], separator: str, gzipped: bool = False) -> None:
@@ -42,7 +44,7 @@ def _escaped(column: pa.Array, separator: str) -> pa.Array:
         return cells
     content = joined_bytes(cells)  # searching it first spares most columns the slower patterns
     if any(sign in content for sign in b"=+@-"):
-        formula = pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _SIGNED_NUMBER))
+        formula = pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _NO_FORMULA))
         if formula.true_count:
             cells = pc.if_else(formula, pc.binary_join_element_wise(literal("'"), cells, literal("")), cells)
     # Semicolons and tabs are quoted too, since a spreadsheet may split at them and start a cell there.
@@ -105,9 +107,14 @@ def _loses_digits(number: float) -> bool:
 
 
 def _sheet_values(column: pa.Array) -> list[Any]:
-    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-        return list(stored_dates(column).tolist())
+    """What a sheet cannot hold, such as a time zone or a twentieth digit, stays in it as text."""
+    column = decoded(column)
+    if pa.types.is_integer(column.type) or column.type in (pa.bool_(), pa.float32(), pa.float64()):
+        return list(column.to_pylist())
+    text = as_text(column).to_pylist()
+    if pa.types.is_date(column.type) or (pa.types.is_timestamp(column.type) and not column.type.tz):
+        pairs = zip(from_arrow(column).values.tolist(), text, strict=True)
+        return [day if isinstance(day, datetime) and not day.microsecond % 1000 else cell for day, cell in pairs]
     if pa.types.is_decimal(column.type):
-        column = column.cast(pa.string()).cast(pa.float64())
-    is_native = pa.types.is_integer(column.type) or column.type in (pa.bool_(), pa.float32(), pa.float64())
-    return list((column if is_native else as_text(column)).to_pylist())
+        return [float(cell) if cell and Decimal(f"{float(cell):.15g}") == Decimal(cell) else cell for cell in text]
+    return list(text)

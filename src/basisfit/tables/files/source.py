@@ -3,15 +3,18 @@
 import csv
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from basisfit.errors import BasisfitError
-from basisfit.tables.files.cells import Reading
-from basisfit.tables.files.survey import Survey
+from basisfit.tables.arrow_cells import from_arrow
+from basisfit.tables.columns import Survey
+from basisfit.tables.names import match
+from basisfit.tables.options import ReadOptions
+from basisfit.tables.reading import Reading
 from basisfit.tables.table import Batch, Kind
 
 # Reads one share of a file. Given positions of columns, it yields a first row and those columns' cells.
@@ -19,14 +22,21 @@ Share = Callable[[Sequence[int]], Iterator[tuple[int, list[pa.Array]]]]
 
 
 @dataclass
-class Field:
+class FileColumn:
     """A column of one file."""
 
-    position: int
+    position: int  # negative for one that comes from the file's path
     heading: str  # as written
     stored: pa.DataType
-    kind: Kind | None = None  # if the stored type settles it
-    survey: Survey | None = None  # if the cells do
+    survey: Survey
+
+
+def surveys_for(
+    names: Collection[str], options: ReadOptions, kinds: Mapping[str, Kind], separator: str = ""
+) -> dict[str, Survey]:
+    """A new survey for each column of a file. `kinds` may name them in any letter case."""
+    given = {match(name, names): kind for name, kind in kinds.items()}
+    return {name: Survey(options, given.get(name), separator) for name in names}
 
 
 @dataclass
@@ -34,11 +44,15 @@ class Source:
     """One opened file."""
 
     origin: str
-    fields: dict[str, Field]
+    columns: dict[str, FileColumn]
     rows: int
     shares: Sequence[Share]
     notes: list[str] = field(default_factory=list)
-    quick: bool = False  # whether decoding rows costs far less than fitting them
+    typed: bool = False  # whether its columns have types of their own, which are also quick to decode
+
+    @property
+    def has_header(self) -> bool:
+        return any(column.heading for column in self.columns.values() if column.position >= 0)
 
 
 @dataclass(frozen=True)
@@ -61,7 +75,8 @@ class FilePart:
     def batch(self, first_row: int, cells: Sequence[pa.Array]) -> Batch:
         with reporting_damage(self.origin):
             pairs = zip(self.readings.items(), cells, strict=True)
-            return Batch({name: way.column(array) for (name, way), array in pairs}, self.origin, first_row)
+            columns = {name: way.column(from_arrow(array)) for (name, way), array in pairs}
+            return Batch(columns, self.origin, first_row)
 
 
 @contextmanager

@@ -1,78 +1,99 @@
 """Opening a text file: its encoding and layout, then one pass over all its rows."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 from charset_normalizer import from_bytes
 
 from basisfit.errors import BasisfitError
-from basisfit.tables.files.blocks import BLOCK_BYTES, Block, TextFile, open_bytes, utf8_chunks
-from basisfit.tables.files.layout import find_layout
-from basisfit.tables.files.names import unique_names
-from basisfit.tables.files.options import ReadOptions
-from basisfit.tables.files.source import Field, Source
-from basisfit.tables.files.survey import Survey
+from basisfit.tables.cells import Cells
+from basisfit.tables.files.blocks import BLOCK_BYTES, TextBlock, TextFile, open_bytes, utf8_chunks
+from basisfit.tables.files.layout import Record, TextLayout, find_layout
+from basisfit.tables.files.source import FileColumn, Source, surveys_for
+from basisfit.tables.names import shown, unique_names
+from basisfit.tables.options import ReadOptions
+from basisfit.tables.table import Kind
 
 BLOCKS_PER_PART = 4
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
 _BYTE_ORDER_MARK = "\ufeff".encode()
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt)\W*", re.IGNORECASE)
+_LAST_RUNS = 3  # that wait for the end of the file, since a footer may span them
 
 
-def open_text(path: Path, origin: str, options: ReadOptions, gzipped: bool = False) -> Source:
-    """Read the whole file once, to check it, survey its columns and note where its blocks lie."""
+def open_text(
+    path: Path,
+    origin: str,
+    options: ReadOptions,
+    kinds: Mapping[str, Kind],
+    gzipped: bool = False,
+    typed_points: Collection[int] = (),
+) -> Source:
+    """Read the whole file once, to check it, survey its columns and note where its blocks lie.
+
+    `typed_points` are the positions of the columns that hold a workbook's own fractions.
+    """
     file = _recognise(path, origin, options, gzipped)
     header = file.layout.header
-    surveys = [Survey(options, file.layout.separator) for _ in header]
-    notes = []
-    if file.layout.title_lines and options.skip is None:
-        count = file.layout.title_lines
-        notes.append(f"Skipped {count} line{'s' * (count > 1)} above the table in {origin}; --skip overrules.")
-    if file.layout.has_units:
-        notes.append(f"Skipped line {file.layout.lines_above_rows} of {origin}, taken for a row of units.")
-    if not any(header):
-        notes.append(f"{origin} has no header, so its columns are named column1, column2 and so on.")
-
-    blocks: list[Block] = []
-    offset, rows = file.start, 0
-    held: tuple[int, int, list[pa.Array]] | None = None  # the last rows wait, since they may end in a total
-
-    def survey(index: int, line: int, columns: Sequence[pa.Array]) -> None:
-        for column, cells in zip(surveys, columns, strict=True):
-            column.add(cells[: blocks[index].rows], partial(file.place, line))
-
-    for line, data in file.split():
-        columns = file.parse(data, line)
-        blocks.append(Block(offset, len(data), line, rows, len(columns[0])))
-        offset, rows = offset + len(data), rows + len(columns[0])
-        if len(columns[0]):
-            if held:
-                survey(*held)
-            held = len(blocks) - 1, line, columns
-    if held:
-        index, _, columns = held
-        if _ends_in_total(columns):
-            blocks[index], rows = replace(blocks[index], rows=blocks[index].rows - 1), rows - 1
-            notes.append(f"Skipped the row of totals at the end of {origin}.")
-        survey(*held)
-
-    fields = {
-        name: Field(j, header[j], pa.string(), survey=surveys[j])
-        for j, name in enumerate(unique_names(header))
-        if header[j].strip() or surveys[j].filled or surveys[j].has_labels
+    surveys = surveys_for(unique_names(header), options, kinds, file.layout.separator)
+    blocks: list[TextBlock] = []
+    footer: list[Record] = []
+    offset, rows, comments = file.start, 0, 0
+    for line, data in _without_footer(file, footer):
+        arrays, skipped = file.parse(data, line)
+        blocks.append(TextBlock(offset, len(data), line, rows, len(arrays[0])))
+        offset, rows, comments = offset + len(data), rows + len(arrays[0]), comments + skipped
+        for j, (survey, array) in enumerate(zip(surveys.values(), arrays, strict=True)):
+            survey.add(Cells(array, typed_points=j in typed_points), partial(file.place, line))
+    columns = {
+        name: FileColumn(j, header[j], pa.string(), survey)
+        for j, (name, survey) in enumerate(surveys.items())
+        if header[j].strip() or not survey.text or survey.text.filled or survey.text.has_labels
     }
     step = BLOCKS_PER_PART if file.seekable else max(len(blocks), 1)
     shares = [partial(file.read, blocks[i : i + step]) for i in range(0, len(blocks), step)]
-    return Source(origin, fields, rows, shares, notes)
+    return Source(origin, columns, rows, shares, list(_notes(file.layout, origin, options, comments, footer)))
+
+
+def _without_footer(file: TextFile, footer: list[Record]) -> Iterator[tuple[int, bytes]]:
+    """The file's runs of rows. The lines below the last row are added to `footer`."""
+    waiting: deque[tuple[int, bytes]] = deque()
+    for run in file.split():
+        waiting.append(run)
+        if len(waiting) > _LAST_RUNS:
+            yield waiting.popleft()
+    size, below = file.footer(b"".join(data for _, data in waiting))
+    footer += below
+    for line, data in waiting:
+        if size > 0:
+            yield line, data[:size]
+        size -= len(data)
+
+
+def _notes(layout: TextLayout, origin: str, options: ReadOptions, comments: int, footer: list[Record]) -> Iterator[str]:
+    def lines(count: int) -> str:
+        return f"{count:,} line{'s' * (count > 1)}"
+
+    if layout.title_lines and options.skip is None:
+        yield f"Skipped {lines(layout.title_lines)} above the table in {origin}; --skip overrules."
+    if layout.unit_lines:
+        yield f"Skipped {lines(layout.unit_lines)} below the header of {origin}, taken for units."
+    if comments:
+        yield f"Skipped {lines(comments)} of comments in {origin}."
+    if footer:
+        first = shown(" ".join(" ".join(footer[0].cells).split()), 40)
+        yield f"Skipped {lines(len(footer))} below the table in {origin}, starting with {first}."
+    if not any(layout.header):
+        yield f"{origin} has no header, so its columns are named column1, column2 and so on."
+    if line := layout.doubtful_line:
+        yield f"The header of {origin} is in doubt: if line {line} names each column, give --skip {line - 1}."
 
 
 def _recognise(path: Path, origin: str, options: ReadOptions, gzipped: bool) -> TextFile:
@@ -88,7 +109,7 @@ def _recognise(path: Path, origin: str, options: ReadOptions, gzipped: bool) -> 
         head = head[: max(head.rfind(b"\n"), head.rfind(b"\r", 0, -1)) + 1]
         if not head:
             raise BasisfitError(f"Line 1 of {origin} is too long for a row.")
-    layout = find_layout(head.removeprefix(_BYTE_ORDER_MARK), origin, options.separator, options.skip)
+    layout = find_layout(head.removeprefix(_BYTE_ORDER_MARK), origin, options)
     start = sum(map(len, head.splitlines(keepends=True)[: layout.lines_above_rows]))
     if not start and head.startswith(_BYTE_ORDER_MARK):
         start = len(_BYTE_ORDER_MARK)
@@ -110,17 +131,8 @@ def _find_encoding(path: Path, origin: str, gzipped: bool) -> str:
             sample += file.readline(1 << 16)  # so as not to end inside a character
     # Almost any bytes decode as unmarked UTF-16, so it is offered only for text that is full of zeros.
     offered = _WIDE_ENCODINGS if 5 * sample.count(0) > len(sample) else _ENCODINGS
-    matches = from_bytes(sample, cp_isolation=offered, threshold=1.0, preemptive_behaviour=False)
+    matches = from_bytes(sample, cp_isolation=offered, threshold=math.inf, preemptive_behaviour=False)
     best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)  # valid UTF-8 is no accident
     if best is None:
         raise _not_a_table(origin)
     return best.encoding
-
-
-def _ends_in_total(columns: Sequence[pa.Array]) -> bool:
-    """Whether the last row opens with a word such as Total that no row near it has."""
-    for column in columns:
-        if word := column[-1].as_py().strip():
-            is_total = len(column) > 2 and _TOTAL.fullmatch(word)
-            return bool(is_total and pc.equal(column, column[-1]).true_count == 1)
-    return False
