@@ -13,6 +13,8 @@ import xlsxwriter
 from numpy.testing import assert_allclose
 
 import basisfit as bf
+from basisfit.estimators.on_files import report_data
+from basisfit.tables.files import ReadOptions, open_table
 
 ROWS = 60
 DAYS = pd.date_range("2021-03-01", periods=ROWS)
@@ -180,6 +182,8 @@ def test_a_time_without_a_zone_is_in_that_of_the_fit():
     assert pd.read_parquet("out.parquet").AT.tolist() == local.tolist()
     for column in (local, [local[0], times[290]]):
         assert_allclose(exported(model)({"at": column}), [9, 290], atol=1e-5)
+    with open_table(["local.csv"], ReadOptions(trained=model._fit.spelling), {"at": "date"}) as table:
+        assert_allclose(model.predict(report_data(model.result_, table)[0]), [9, 290], atol=1e-5)
     frame.to_csv("t.csv", index=False)
     from_text = bf.BasisRegressor().fit_files("t.csv", "y")
     assert_allclose(from_text.predict(frame[:2]), [0, 1], atol=1e-5)

@@ -112,6 +112,11 @@ def test_lazy_predictions_align_with_their_frame(history, inputs, histories):
     assert_allclose(both.fitted, both.y, atol=1e-6)
 
 
+def test_a_score_pairs_rows_as_a_fit_does(histories):
+    lazy, model = histories["merged"][0], bf.BasisRegressor().fit(FRAME[["x"]], FRAME.y)
+    assert model.score(lazy[["x"]], lazy.y, lazy.w) == pytest.approx(1)
+
+
 def test_all_partitions_settle_the_spelling_of_one():
     days = pd.date_range("2020-02-01", periods=24)
     lazy = dd.from_pandas(pd.DataFrame({"day": days.strftime("%m/%d/%Y"), "y": np.arange(24.0)}), 4)

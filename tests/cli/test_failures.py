@@ -91,7 +91,14 @@ def test_a_closed_pipe(curve):
     assert process.returncode == 141
 
 
-def test_a_report_needs_no_backend_of_a_notebook(curve):
-    command = [sys.executable, "-m", "basisfit", "show", "m.json", "--report", "r.html"]
-    subprocess.run(command, env=os.environ | {"MPLBACKEND": "module://absent.backend"}, check=True, capture_output=True)
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("-m", "basisfit", "show", "m.json", "--report", "r.html"),
+        ("-c", "import basisfit; basisfit.load('m.json').report('r.html')"),
+    ],
+)
+def test_a_report_needs_no_backend_of_a_notebook(words, curve):
+    environment = os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+    subprocess.run([sys.executable, *words], env=environment, check=True, capture_output=True)
     assert "image/svg" in Path("r.html").read_text(encoding="utf-8")

@@ -108,6 +108,13 @@ def test_skip_settles_a_header_in_doubt(save):
         assert columns_of(table) == {"x": X, "y": Y}
 
 
+def test_a_first_row_with_a_label_is_not_lost_silently(save):
+    people = "Ann,1\nBob,2\nCy,3\n"
+    assert read(save(f"# name,y\n{people}"))["name"] == ["Ann", "Bob", "Cy"]
+    with open_table([save(people)]) as table:
+        assert "in doubt: line 1 is taken for names" in table.notes[0]
+
+
 def test_a_sparse_row_of_units_beside_labels(save):
     assert read(save("site,x,y\n,mm,-\na,1,2\nb,3,4\na,5,6\n"))["x"] == [1, 3, 5]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -28,7 +29,7 @@ from basisfit.tables.cells import as_array
 from basisfit.tables.encoding import as_numbers
 from basisfit.tables.files import ReadOptions
 from basisfit.tables.files.progress import Progress
-from basisfit.tables.lazy import is_lazy, lazy_table_of, likeness
+from basisfit.tables.lazy import by_partition, is_lazy, lazy_table_of, likeness
 from basisfit.tables.memory import MemoryTable, has_names, is_named, is_series, responses_of, split_columns, table_of
 
 
@@ -57,9 +58,7 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         if y is None:
             raise BasisfitError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        lazy = is_lazy(X)
-        if not lazy and any(map(is_lazy, (y, sample_weight, groups))):
-            raise BasisfitError("X is in memory, but another argument is in Dask: take both from one frame")
+        lazy = _in_dask(X, y, sample_weight, groups)
         X = X if lazy or has_names(X) or is_series(X) else _checked(X)
         table, roles = (lazy_table_of if lazy else table_of)(X, y, sample_weight, groups)
         settings = Settings(self._settled({name: table.kinds[name] for name in roles.inputs}), self._is_robust())
@@ -71,14 +70,11 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the outputs. Named columns of y are matched to the outputs by name."""
-        fit = self._fit
-        if any(map(is_lazy, (X, y, sample_weight))):
-            raise BasisfitError("score needs its rows in memory: call .compute() on the frame that holds X and y")
-        names = list(split_columns(y, "y"))
-        names = list(fit.match_outputs(names, has_names(y) and len(names) > 1))
-        columns = responses_of({name: split_columns(y, "y")[name] for name in names}, fit.spelling)
-        observed = np.column_stack([as_numbers(columns[name], name) for name in names])
-        return float(r2_score(observed, self.predict(X), sample_weight=sample_weight))
+        given = [data for data in (X, y, sample_weight) if data is not None]
+        compare = partial(_compared, Result(self._fit))
+        pieces = by_partition(compare, *given) if _in_dask(*given) else [compare(*given)]
+        observed, predicted, weights = map(np.concatenate, zip(*pieces, strict=True))
+        return float(r2_score(observed, predicted, sample_weight=weights))
 
     def _is_robust(self) -> bool:
         if self.robust not in (True, False):
@@ -125,6 +121,24 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.multi_output = True
         return tags
+
+
+def _in_dask(X: Any, *others: Any) -> bool:
+    if not is_lazy(X) and any(map(is_lazy, others)):
+        raise BasisfitError("X is in memory, but another argument is in Dask: take both from one frame")
+    return is_lazy(X)
+
+
+def _compared(model: Result, X: Any, y: Any, weights: Any = None) -> tuple[Floats, Floats, Floats]:
+    """The observed and predicted outputs, in the model's order, and the weights."""
+    series = split_columns(y, "y")
+    names = model._fit.match_outputs(list(series), has_names(y) and len(series) > 1)
+    columns = responses_of({name: series[name] for name in names}, model._fit.spelling)
+    observed = np.column_stack([as_numbers(columns[name], name) for name in names])
+    weights = (
+        np.ones(len(observed)) if weights is None else next(iter(split_columns(weights, "sample_weight").values()))
+    )
+    return observed, model.predict(X), np.asarray(weights, float)
 
 
 def _checked(X: Any) -> Any:

@@ -50,7 +50,7 @@ def from_numpy(values: NDArray[Any]) -> pa.Array:
 
 
 def from_strings(strings: Iterable[str]) -> pa.Array:
-    encoded = [string.encode() for string in strings]
+    encoded = [string.encode(errors="replace") for string in strings]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 

@@ -2,6 +2,7 @@
 
 import datetime
 import numbers
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -102,41 +103,46 @@ def cells_of(column: Any, name: str) -> Cells:
     if hasattr(column, "factorize"):
         if str(dtype) in ("category", "str", "string"):
             codes, distinct = column.factorize()
-            return Cells([spell(value) for value in distinct.tolist()], codes, categorical=str(dtype) == "category")
+            return Cells(list(map(spell, distinct.tolist())), codes, categorical=str(dtype) == "category")
         # Sparse columns and intervals have no counterpart in Arrow.
         is_arrow = not type(dtype).__name__.startswith(("Sparse", "Interval", "Numpy")) and not isinstance(
             dtype, np.dtype
         )
     else:
-        is_arrow = hasattr(column, "null_count") and str(dtype) != "Object"
+        is_arrow = hasattr(column, "null_count") and str(dtype) not in ("Object", "Int128", "UInt128")  # polars' own
     if is_arrow:
         from basisfit.tables.arrow_cells import from_column
 
         return from_column(column, name)
-    values = as_array(column)
+    values = as_array(column.to_list() if hasattr(column, "null_count") else column)
     if values.ndim != 1:
         raise BasisfitError(f"column {name!r} needs one value for each row, not the shape {values.shape}")
     if values.dtype.kind == "c":
         raise BasisfitError(f"Complex data not supported: split column {name!r} into its two parts")
-    return from_typed(values) if values.dtype.kind in "fiubMm" else from_objects(values.tolist(), name)
+    if values.dtype.kind in "fiubMm":
+        return _from_typed(values)
+    try:
+        return _from_objects(*(column.factorize() if hasattr(column, "factorize") else _factorised(values.tolist())))
+    except TypeError as error:
+        raise CellTypeError(f"column {name!r}: each argument must be a string, a date or a number ({error})") from None
 
 
-def from_typed(values: NDArray[Any]) -> Cells:
+def _factorised(objects: list[Any]) -> tuple[Integers, Iterable[Any]]:
+    seen: dict[Any, int] = {}
+    return np.array([seen.setdefault(value, len(seen)) for value in objects], dtype=np.intp), seen
+
+
+def _from_typed(values: NDArray[Any]) -> Cells:
     """Numbers stay as they are, and become float64 a batch at a time, so a memory map is never copied whole."""
     if values.dtype.kind == "m":
         return Cells(values.astype("m8[us]") / np.timedelta64(1, "D"), unit=DAYS)
     return Cells(values.astype("M8[us]", copy=False) if values.dtype.kind == "M" else values)
 
 
-def from_objects(objects: list[Any], name: str) -> Cells:
-    """Objects that are all numbers stay so. Any others are spelled out, and then read as text is."""
-    seen: dict[Any, int] = {}
-    try:
-        codes = np.array([seen.setdefault(value, len(seen)) for value in objects], dtype=np.intp)
-    except TypeError as error:
-        raise CellTypeError(f"column {name!r}: each argument must be a string, a date or a number ({error})") from None
+def _from_objects(codes: Integers, seen: Iterable[Any]) -> Cells:
+    """Of distinct objects. If all are numbers they stay so. Any others are spelled out, and then read as text is."""
     present = np.array([not _is_missing(value) for value in seen], np.bool_)
-    codes = np.where(present, np.cumsum(present) - 1, -1)[codes]
+    codes = np.append(np.where(present, np.cumsum(present) - 1, -1), -1)[codes]
     distinct = [value for value, kept in zip(seen, present.tolist(), strict=True) if kept]
     types = set(map(type, distinct))
     is_real = all(issubclass(one, numbers.Real | np.bool_) and not issubclass(one, np.timedelta64) for one in types)

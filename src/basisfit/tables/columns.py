@@ -14,7 +14,7 @@ import numpy as np
 from basisfit.arrays import Integers
 from basisfit.errors import BasisfitError
 from basisfit.tables.cells import Cells
-from basisfit.tables.names import shown
+from basisfit.tables.names import match, shown
 from basisfit.tables.options import ReadOptions
 from basisfit.tables.reading import Reading
 from basisfit.tables.spelling import Spelling, one_unit
@@ -52,12 +52,12 @@ class Survey:
             self.zones |= set() if np.isnat(values).all() else {cells.zone}
         elif values.dtype.kind == "b":
             self.stored = "number" if self._kind else "label"
-        elif len(values := values[~np.isnan(values)] if len(values) and math.isnan(values[0]) else values):
-            if not cells.unit and (self._kind == "date" or (not self._kind and _may_be_dates(values))):
+        elif not math.isnan(first := _first_number(values)):
+            if not cells.unit and (self._kind == "date" or (not self._kind and _may_be_dates(first, values))):
                 return self._add_text(cells.spelled(), place)
             self.stored = "number"
             self.units.add(cells.unit)
-            is_large = values.dtype.kind in "iu" and abs(int(values[0])) > _EXACT // 2
+            is_large = values.dtype.kind in "iu" and abs(first) > _EXACT // 2
             self.extent |= {int(values.min()), int(values.max())} if is_large else {0}
 
     def _add_text(self, cells: Cells, place: Callable[[int], str]) -> None:
@@ -71,16 +71,27 @@ class Survey:
 
     @property
     def settled(self) -> bool:
-        """Whether further cells of the same type could not change how the column is read."""
+        """Whether further cells of the same type could hardly change how the column is read."""
         if self.stored == "number":
-            return 0 in self.extent
+            return not _origin(self.extent)
         return self.stored == "label" or bool(self.stored and self.zones)
 
 
-def _may_be_dates(values: np.ndarray) -> bool:
+def _first_number(values: np.ndarray) -> float:
+    return float(values[np.isnan(values).argmin() if math.isnan(values[0]) else 0]) if len(values) else math.nan
+
+
+def _origin(extent: Collection[int]) -> int:
+    """Where to count from, if floats would blur large integers that lie close together, and otherwise 0."""
+    low, high = min(extent, default=0), max(extent, default=0)
+    size = max(-low, high)
+    return int(float(low)) if size > _EXACT and math.ulp(size) > _RESOLUTION * (high - low) else 0
+
+
+def _may_be_dates(first: float, values: np.ndarray) -> bool:
     """Whether these are whole numbers in the range of YYYYMMDD. Most columns fail at their first."""
     low, high = _COMPACT_DATES
-    return low <= float(values[0]) <= high and not ((values < low) | (values > high) | (values % 1 > 0)).any()
+    return low <= first <= high and not ((values < low) | (values > high) | (values % 1 > 0)).any()
 
 
 class ColumnReader:
@@ -98,13 +109,16 @@ class ColumnReader:
         responses: Collection[str] = (),
         in_files: bool = False,
     ) -> None:
-        self._pieces, self._options, self._responses, self._in_files = pieces, options, responses, in_files
-        self._given = kinds
+        self._pieces, self._options, self._in_files = pieces, options, in_files
         self._surveys: dict[str, list[Survey]] = {}
         for piece in pieces:
             for name, survey in piece.items():
                 self._surveys.setdefault(name, []).append(survey)
-        self.kinds: dict[str, Kind] = {name: kinds.get(name) or self._kind(name) for name in self._surveys}
+        self._responses = {match(name, self._surveys) for name in responses}
+        self._given = {match(name, self._surveys): name for name in kinds}  # as the user or the model spells them
+        self.kinds: dict[str, Kind] = {
+            name: kinds[self._given[name]] if name in self._given else self._kind(name) for name in self._surveys
+        }
 
     def _kind(self, name: str) -> Kind:
         surveys = self._surveys[name]
@@ -122,7 +136,9 @@ class ColumnReader:
         if kind == "label":
             return [Reading(kind, missing=missing)] * len(self._pieces)
         readings = [self._reading(name, kind, index) for index in range(len(self._pieces))]
-        self._options.trained.check_unit(name, self.unit(name), is_input=name in self._given)
+        unit = self.unit(name)
+        if name in self._given:
+            self._options.trained.check_unit(self._given[name], unit)
         zone, origin = self.zone(name), self.origin(name)
         if zone == SEVERAL_ZONES and any("" in survey.zones for survey in self._surveys[name]):
             raise BasisfitError(
@@ -135,13 +151,13 @@ class ColumnReader:
     def _reading(self, name: str, kind: Kind, index: int) -> Reading:
         survey = self._pieces[index][name]
         if survey.stored not in (kind, None):
+            where = "training" if name in self._given else "other rows"
             raise BasisfitError(
-                f"column {shown(name)} should hold {kind}s, as in {'training' if name in self._given else 'other rows'}, "
-                f"but has {survey.stored}s: convert it to {kind}s"
+                f"column {shown(name)} held {kind}s in {where}, but now holds {survey.stored}s: convert it to {kind}s"
             )
         if not survey.text:
             return Reading(kind, self._options.trained.style(kind))
-        # Where two readings fit, the same column elsewhere, the other columns here, and then all are asked.
+        # Each file may have its own spelling, so its other columns count first. Partitions share theirs.
         by_column, by_piece, anywhere = self._proved
         evidence = [by_piece[index], by_column[name]] if self._in_files else [by_column[name]]
         return survey.text.reading(name, kind, [*evidence, anywhere], name in self._given, self._in_files)
@@ -168,15 +184,15 @@ class ColumnReader:
         """The zone of a column's times. To a model, that is the zone of its fit."""
         zones = {zone for survey in self._surveys[name] for zone in survey.zones} - {""}
         own = SEVERAL_ZONES if len(zones) > 1 else max(zones, default="")
-        return self._options.trained.zones.get(name, own) if self.kinds[name] == "date" else ""
+        return self._options.trained.zones.get(self._given.get(name, ""), own) if self.kinds[name] == "date" else ""
 
     def origin(self, name: str) -> int:
-        """Where to count from, if floats would blur a column of large integers that lie close together."""
-        if name in self._given or name in self._responses or self.kinds[name] != "number":
-            return self._options.trained.origins.get(name, 0) if name in self._given else 0
-        ends = sorted(end for survey in self._surveys[name] for end in survey.extent) or [0]
-        size = max(-ends[0], ends[-1])
-        return int(float(ends[0])) if size > _EXACT and math.ulp(size) > _RESOLUTION * (ends[-1] - ends[0]) else 0
+        """The number from which a column is counted."""
+        if name in self._given:
+            return self._options.trained.origins.get(self._given[name], 0)
+        if name in self._responses or self.kinds[name] != "number":
+            return 0
+        return _origin({end for survey in self._surveys[name] for end in survey.extent})
 
     def spelling(self, inputs: Sequence[str]) -> Spelling:
         """What a model of these inputs keeps, to read new rows as these were read."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basisfit.arrays import Dates, Flags
-from basisfit.tables.buffers import present, to_flags, to_numpy
+from basisfit.tables.buffers import to_flags, to_numpy
 
 NOT_A_DATE = np.datetime64("NaT", "us")
 DATE_ORDERS = ("day-first", "month-first")
@@ -90,11 +90,11 @@ def _spelled(text: str, day_first: bool) -> datetime:
 
 def offsets(cells: pa.Array) -> tuple[Flags, set[str]]:
     """Which times name no zone, and the offsets that occur, such as +01:00, with "" for none."""
-    found = pc.extract_regex(cells, _ZONE)
-    written = found.drop_null().field("zone").unique().to_pylist()
+    zoned = pc.match_substring_regex(cells, _ZONE)
+    written = pc.extract_regex(cells.filter(zoned), _ZONE).field("zone").unique().to_pylist()
     digits = (re.sub(r"[^-+\d]", "", zone) or "+00" for zone in written)
     zones = {f"{zone[:3]}:{zone[3:] or '00'}" for zone in digits}
-    return ~present(found), zones | ({""} if found.null_count > cells.null_count else set())
+    return ~to_flags(zoned), zones | ({""} if zoned.false_count else set())
 
 
 def short_years(cells: pa.Array) -> set[int]:

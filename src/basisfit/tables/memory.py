@@ -163,11 +163,13 @@ def _are_words(cells: Cells) -> bool:
 def responses_of(y: Any, spelling: Spelling) -> dict[str, Column]:
     """The columns of a new y for a fitted model."""
     series = split_columns(y, "y")
-    return _read(series, {}, replace(spelling, units={}), series)[0]
+    return _read(series, {}, spelling, series)[0]
 
 
 def inputs_of(X: Any, kinds: Mapping[str, Kind], named: bool, spelling: Spelling) -> MemoryTable:
     """New rows for a model with these inputs: by name if both sides have names, and otherwise by position."""
+    if isinstance(X, MemoryTable):  # read already, as from files
+        return X
     if is_series(X):
         X = _as_row(X, list(kinds))
     if named and (name := _series_name(X)):

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -43,20 +43,12 @@ class Spelling:
         """Whether reading leaves an array of numbers as it is."""
         return not (self.missing or self.origins)
 
-    def renamed(self, names: Mapping[str, str]) -> "Spelling":
-        """For a table that has other names for the inputs, as in another letter case."""
-
-        def moved(by_name: dict[str, Any]) -> dict[str, Any]:
-            return {names.get(name, name): value for name, value in by_name.items()}
-
-        return replace(self, units=moved(self.units), zones=moved(self.zones), origins=moved(self.origins))
-
     def style(self, kind: Kind) -> str:
         return self.dates if kind == "date" else self.decimal
 
-    def check_unit(self, name: str, unit: str, is_input: bool) -> None:
+    def check_unit(self, name: str, unit: str) -> None:
         """Plain numbers are taken to be in the unit of training. But after plain numbers, 12% may be 12 or 0.12."""
-        trained = self.units.get(name, "plain numbers" if unit == "%" and is_input else unit)
+        trained = self.units.get(name, "plain numbers" if unit == "%" else unit)
         if unit and unit != trained:
             raise BasisfitError(
                 f"column {name!r} was in {trained} in training, but is now in {unit}: convert it to {trained}"

@@ -27,7 +27,6 @@ from basisfit.tables.table import Kind
 Witness = tuple[str, Callable[[], str]]
 
 _CODE = re.compile(r"[0-9]{4,}")  # shorter numbers are padded to sort: hours, months, days of the year
-_NOT_A_QUANTITY = r"^(0\d|\+\d{7}|-?\d{16,}$)"  # 007, +44..., long account numbers
 _FEW = 10  # distinct values, up to which a column loses nothing by being read as labels
 
 
@@ -64,8 +63,6 @@ class TextSurvey:
         self.point_beats_training = separator == "," and not trained.comma_separated
         self.point_is_certain = False
         self.has_commas = False
-        self.whole = True  # whether every number is written as an integer
-        self.loses_digits = False  # whether a float would not give some number back as it is written
         self.filled = 0
         self.few: Counter[str] | None = Counter()  # the rows of each value, while there are few values
         self.unit = ""  # a word that every number must carry
@@ -126,10 +123,7 @@ class TextSurvey:
             self.short_years |= short_years(text) if first[0].isalpha() else set()
             self.zones |= {cells.zone if zone and cells.zone else zone for zone in offsets(text)[1]}
         if "number" in flawless:
-            content = joined_bytes(text)
-            self.has_commas |= b"," in content
-            self.whole = self.whole and not content.translate(None, b"-0123456789")
-            self.loses_digits = self.loses_digits or bool(pc.match_substring_regex(text, _NOT_A_QUANTITY).true_count)
+            self.has_commas |= b"," in joined_bytes(text)
             self.units |= {self.unit} if self.unit else notations(text)
             exact = large_integers(text.drop_null()) if re.fullmatch(r"-?\d{16,}", first) else None
             self.extent |= {0} if exact is None else {int(exact.min()), int(exact.max())}

@@ -24,7 +24,7 @@ from basisfit.tables.names import shown
 from basisfit.tables.table import BATCH_ROWS
 
 BLOCK_BYTES = MAX_ROW_BYTES
-_FOOTER_BYTES = 1 << 16  # a footer is looked for in this much of a file's end
+_FOOTER_BYTES = 1 << 14  # a footer is looked for in this much of a file's end
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ from basisfit.tables.reading import Reading
 from basisfit.tables.table import Batch
 from basisfit.tables.text_survey import without_missing
 
+# Numbers that a float would not give back as written: 007, +44..., long account numbers.
+_NOT_A_QUANTITY = r"^\s*(0\d|\+\d{7}|-?\d{16,}\s*$)"
+
 
 def extended_batches(
     table: FileTable,
@@ -32,8 +36,8 @@ def extended_batches(
     # A batch needs a column to have a length, even for a model without inputs.
     names = names or [name for name in table.kinds if name not in table.unusable][:1]
     parts = table.file_parts(names)
-    readings = _conversions(table) if typed else {}
-    types = {name: _common_type(table, name, readings.get(name)) for name in table.kinds} if typed else {}
+    readings, parsed = _conversions(table) if typed else ({}, {})
+    types = {name: _common_type(table, name, readings.get(name), parsed.get(name)) for name in table.kinds if typed}
     places = {id(source): index for index, source in enumerate(table.sources)}
     for source, part in parts:
         positions = [column.position for column in source.columns.values()]
@@ -69,18 +73,31 @@ def _stored(table: FileTable, name: str) -> Iterator[tuple[int, pa.Array]]:
             yield from ((index, cells) for _, (cells,) in share([source.columns[name].position]))
 
 
-def _conversions(table: FileTable) -> dict[str, list[Reading]]:
-    """The readings of the columns of text files and workbooks that lose nothing as numbers or dates."""
-    found = {}
-    for name, kind in table.kinds.items():
-        columns = [source.columns[name] for source in table.sources if name in source.columns]
-        if kind == "label" or name in table.unusable or all(source.typed for source in table.sources):
-            continue
-        marks = {mark for column in columns for mark in (*column.survey.units, *column.survey.zones)}
-        if marks <= {""} and not any(column.survey.text and column.survey.text.loses_digits for column in columns):
-            with suppress(BasisfitError):  # a column with a stray word stays text
-                found[name] = [replace(reading, zone="", origin=0) for reading in table.reader.readings(name)]
-    return found
+def _conversions(table: FileTable) -> tuple[dict[str, list[Reading]], dict[str, pa.DataType]]:
+    """The readings and types of the columns of text files and workbooks that lose nothing as numbers or dates."""
+    readings, types = {}, {}
+    untyped = [source for source in table.sources if not source.typed]
+    for name in [
+        name for name, kind in table.kinds.items() if kind != "label" and name not in table.unusable and untyped
+    ]:
+        with suppress(BasisfitError):  # a column with a stray word stays text
+            if not (table.reader.unit(name) or any(source.columns[name].survey.zones - {""} for source in untyped)):
+                readings[name] = [replace(reading, zone="", origin=0) for reading in table.reader.readings(name)]
+                types[name] = pa.timestamp("us") if table.kinds[name] == "date" else pa.int64()
+    numbers = [name for name in readings if table.kinds[name] == "number"]
+    for source in untyped if numbers else ():
+        for _, arrays in chain.from_iterable(
+            share([source.columns[n].position for n in numbers]) for share in source.shares
+        ):
+            for name, cells in zip(numbers, arrays, strict=True):
+                if pc.match_substring_regex(cells, _NOT_A_QUANTITY).true_count:
+                    readings.pop(name, None)
+                elif (
+                    types[name] == pa.int64()
+                    and pc.match_substring_regex(without_missing(cells, ()), r"[^-\d]").true_count
+                ):
+                    types[name] = pa.float64()
+    return readings, types
 
 
 def _converted(cells: pa.Array, reading: Reading) -> pa.Array:
@@ -91,14 +108,10 @@ def _converted(cells: pa.Array, reading: Reading) -> pa.Array:
     return from_numpy(reading.parse(without_missing(cells, tuple(words))))
 
 
-def _common_type(table: FileTable, name: str, readings: Sequence[Reading] | None) -> pa.DataType:
+def _common_type(table: FileTable, name: str, readings: Sequence[Reading] | None, parsed: pa.DataType) -> pa.DataType:
     """A type that holds every cell of every file exactly, if need be as text."""
-    columns = [source.columns[name] for source in table.sources if name in source.columns]
-    types = [column.stored for column in columns]
-    if readings:
-        whole = all(column.survey.text.whole for column in columns if column.survey.text)
-        parsed = pa.timestamp("us") if readings[0].kind == "date" else pa.int64() if whole else pa.float64()
-        types = [parsed if stored == pa.string() else stored for stored in types]
+    types = [source.columns[name].stored for source in table.sources if name in source.columns]
+    types = [parsed if readings and stored == pa.string() else stored for stored in types]
     if all(stored == types[0] for stored in types):
         return types[0]
 

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from basisfit.tables.options import ReadOptions
 from basisfit.tables.spelling import missing_words
 
 MAX_ROW_BYTES = 1 << 22
-_HEAD_ROWS = 1000  # enough for the rows to outnumber a long preamble
+_HEAD_ROWS = 500  # enough for the rows to outnumber a long preamble
 _TYPICAL_ROWS = 9  # that show which columns hold values
 _NUMBER = re.compile(r"[+−-]?[$€£¥]?[.,]?\d[\d.,]*(e[+-]?\d+)?%?", re.IGNORECASE)
 _UNIT = re.compile(
@@ -43,7 +43,7 @@ class TextLayout:
     title_lines: int
     lines_above_rows: int
     unit_lines: int = 0
-    doubtful_line: int = 0  # one that may be the header, in a file that is read without one
+    doubt: str = ""  # why the header is not certain
 
 
 def records(lines: Iterable[bytes], separator: str) -> Iterator[Record]:
@@ -90,15 +90,17 @@ def find_layout(head: bytes, origin: str, options: ReadOptions) -> TextLayout:
     numeric = [j for j in range(width) if 2 * sum(is_value(cells[j]) for cells in typical) >= len(typical)]
     position = 0 if skip is not None else _find_header(rows, width, numeric, separator, origin)
     first, below = rows[position], rows[position + 1 :]
-    if _is_data(first.cells, below, numeric):
-        names = _commented_header(comments, first, separator) if not position else None
-        if names is None:
-            doubtful = max(
-                (row.end for row in (*comments, *rows[:position]) if row.end <= first.start and len(row.cells) > 1),
-                default=0,
-            )
-            return TextLayout(separator, [""] * len(first.cells), numeric, first.start, first.start, 0, doubtful)
-        return TextLayout(separator, names.cells, numeric, names.start, names.end)
+    fits_rows = bool(numeric) and all(j < len(first.cells) and is_value(first.cells[j]) for j in numeric)
+    is_data = _is_data(first.cells, below, numeric)
+    if not position and (is_data or fits_rows) and (names := _commented_header(comments, first, separator)):
+        doubt = f"the names are taken from the comment on line {names.end}"
+        return TextLayout(separator, names.cells, numeric, names.start, names.end, doubt=doubt)
+    if is_data:
+        line = max(
+            (row.end for row in (*comments, *rows[:position]) if row.end <= first.start and row.cells[1:]), default=0
+        )
+        doubt = f"if line {line} names each column, give --skip {line - 1}" if line else ""
+        return TextLayout(separator, [""] * len(first.cells), numeric, first.start, first.start, doubt=doubt)
     header = _uncommented(first, separator).cells if skip is not None else list(first.cells)
     check_width(len(header), origin)
     if len(header) == width - 1 and any(row.cells[-1] for row in below):
@@ -110,17 +112,18 @@ def find_layout(head: bytes, origin: str, options: ReadOptions) -> TextLayout:
     while len(header) > width and not header[-1].strip():
         header.pop()
     units = list(takewhile(lambda row: _is_units(row, below, numeric, options.missing), below[:-2]))
-    layout = TextLayout(separator, header, numeric, first.start, first.end)
-    return replace(layout, lines_above_rows=units[-1].end, unit_lines=len(units)) if units else layout
+    doubt = f"line {first.end} is taken for names; if it is a row, add names above it" if fits_rows else ""
+    return TextLayout(separator, header, numeric, first.start, (units or [first])[-1].end, len(units), doubt)
 
 
 def _split_comments(lines: Sequence[bytes], separator: str, keep_first: bool) -> tuple[list[Record], list[Record]]:
     """The comments above a table, and the other rows without those among them."""
     marks = r"\s*(#|%|//)" if separator == " " else rf"\s*#(?!{re.escape(separator)}[^{re.escape(separator)}])"
     comments: list[Record] = []
-    text = list(lines)
-    for number, line in enumerate(lines):
-        if re.match(marks, line.decode()) and not (keep_first and not b"".join(lines[:number]).strip()):
+    text, is_marked = list(lines), re.compile(marks.encode()).match
+    filled = (number for number, line in enumerate(lines) if line.strip())
+    for number in islice(filled, int(keep_first), None):
+        if is_marked(line := lines[number]):
             # Each is parsed alone, since a quote in a comment opens nothing.
             [row] = records([line], separator)
             is_label = re.match(r"#[^\s#]", row.cells[0]) and (
@@ -211,11 +214,10 @@ def _find_separator(lines: Sequence[bytes]) -> str:
             continue
         width, count = _usual_width(rows)
         cells = [cell for row in _typical(rows, width) for cell in row]
-        if separator == " " and any(scores.values()):
-            # Spaces also occur inside cells and beside other separators, so they need a clear lead.
-            count *= 2 * count > len(rows) and not any(re.search("[;|]|,$", cell) for cell in cells)
-        elif separator == " ":
+        if separator == " ":
             count *= any(map(is_value, cells))
+            if any(scores.values()):  # spaces also occur inside cells and beside other separators, so need a clear lead
+                count *= 2 * count > len(rows) and not any(re.search("[;|]|,$", cell) for cell in cells)
         scores[separator] = count if width > 1 else 0
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 

@@ -54,13 +54,8 @@ class FileTable:
             names.update(dict.fromkeys(source.columns))
             check_width(len(names), self._origin)
         self.unusable = {name: reason for name in names if (reason := self._obstacle(name))}
-        own = {name: found for name in kinds if (found := match(name, names))}
-        given, options = (
-            {own[name]: kinds[name] for name in own},
-            replace(options, trained=options.trained.renamed(own)),
-        )
         surveys = [{name: column.survey for name, column in source.columns.items()} for source in self.sources]
-        self.reader = ColumnReader(surveys, options, given, {match(name, names) or "" for name in responses}, True)
+        self.reader = ColumnReader(surveys, options, kinds, responses, in_files=True)
         self.kinds: Mapping[str, Kind] = self.reader.kinds
 
     def __enter__(self) -> Self:
@@ -73,7 +68,7 @@ class FileTable:
         """The real name of a column that was typed in any letter case, or with stray spaces."""
         found = match(name, self.kinds)
         if found is None:
-            doubt = "".join(f" {note}" for note in self.sources[0].notes if "--skip" in note)
+            doubt = "".join(f" {note}" for note in self.sources[0].notes if "in doubt" in note)
             raise BasisfitError(f"{self._origin} has no column {shown(name)}. {suggestion(name, self.kinds)}{doubt}")
         return found
 

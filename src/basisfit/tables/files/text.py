@@ -92,8 +92,8 @@ def _notes(layout: TextLayout, origin: str, options: ReadOptions, comments: int,
         yield f"Skipped {lines(len(footer))} below the table in {origin}, starting with {first}."
     if not any(layout.header):
         yield f"{origin} has no header, so its columns are named column1, column2 and so on."
-    if line := layout.doubtful_line:
-        yield f"The header of {origin} is in doubt: if line {line} names each column, give --skip {line - 1}."
+    if layout.doubt:
+        yield f"The header of {origin} is in doubt: {layout.doubt}."
 
 
 def _recognise(path: Path, origin: str, options: ReadOptions, gzipped: bool) -> TextFile:

@@ -55,12 +55,29 @@ class LazyTable:
         ]
 
 
+def _arguments(*given: Any) -> list[Any]:
+    return [as_array(data) if isinstance(data, list | tuple) and not has_names(data) else data for data in given]
+
+
+def by_partition(function: Callable[..., Any], *arguments: Any) -> list[Any]:
+    """A function of the same rows of each argument, for each partition of the first."""
+    from dask.base import compute
+    from dask.delayed import delayed
+
+    call = delayed(partial(_unpacked, function))
+    return list(compute(*map(call, paired(_arguments(*arguments)))))
+
+
+def _unpacked(function: Callable[..., Any], pieces: Sequence[Any]) -> Any:
+    return function(*pieces)
+
+
 def lazy_table_of(X: Any, y: Any, weights: Any = None, groups: Any = None) -> tuple[LazyTable, Roles]:
     """`table_of` for a Dask X. The other arguments are Dask collections too, or are in memory."""
     from dask.base import compute
     from dask.delayed import delayed
 
-    given = [as_array(a) if isinstance(a, list | tuple) and not has_names(a) else a for a in (X, y, weights, groups)]
+    given = _arguments(X, y, weights, groups)
     empty, roles = split_arguments(*map(likeness, given))
     names = [roles.inputs, roles.outputs, *((name,) for name in (roles.weight, roles.group) if name)]
     partitions = paired([data for data in given if data is not None])
