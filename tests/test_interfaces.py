@@ -76,7 +76,7 @@ def predictions(model, table):
     return np.asarray(model.predict(table))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_random_tables_mean_the_same_everywhere(seed):
     generator = np.random.default_rng(seed)
     names = np.random.default_rng(seed // 4).permutation(list(TYPES))[seed % 4 :: 4].tolist()  # four seeds cover all

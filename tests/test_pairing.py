@@ -95,6 +95,12 @@ def test_frames_that_were_shuffled_apart_are_refused():
     assert not is_accepted(lazy[["x"]], MIXED.y, lazy.w, lazy.g)
 
 
+def test_a_persisted_frame_goes_only_with_its_own_columns():
+    lazy = dd.from_pandas(MIXED, 3).persist()
+    assert is_accepted(lazy[["x"]], lazy.y, lazy.w, lazy.g)
+    assert not is_accepted(lazy[["x"]], MIXED.y.to_numpy(), lazy.w, lazy.g)
+
+
 def test_arrays_after_a_shuffle_fit_every_time(histories):
     lazy = histories["indexed"][0]
     for _ in range(3):

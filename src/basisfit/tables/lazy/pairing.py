@@ -20,7 +20,8 @@ from basisfit.tables.memory import split_columns
 _REORDERS = re.compile(r"(disk|task|simple|p2p)shuffle|shuffle[-_](transfer|p2p)|hash-?join|broadcastjoin")
 _BETWEEN_WORKERS = re.compile(r"p2p|transfer|hash")
 _WRITES_A_SHUFFLE, _FROM_PANDAS = "shuffle-partition-", "frompandas"
-_SORTS = ("SetIndex", "SortValues")  # of one partition, these need no shuffle
+# The steps of a frame that sort without a shuffle, in one partition, or that hide its past, as persist does.
+_SORTS = ("SetIndex", "SortValues", "FromGraph")
 
 _REMEDY = "take X and the other arguments from one Dask frame, as in rows[['x']] and rows['y']"
 
@@ -83,7 +84,8 @@ def _check_sorting(arguments: Sequence[Any], tasks: Sequence[set[str]]) -> None:
     known = {_was_sorted(data) for data, flag in zip(arguments, unknown, strict=True) if not flag}
     if len(known) > 1 or (any(unknown) and not all(from_pandas)):
         raise BasisfitError(
-            f"from_pandas and set_index sort rows, so they cannot be paired with rows from elsewhere: {_REMEDY}"
+            f"Dask may have sorted these rows, as from_pandas and set_index do, also before a persist. "
+            f"So they cannot be paired with rows from elsewhere: {_REMEDY}"
         )
 
 
