@@ -192,6 +192,8 @@ class Spelling(Record):
     dates: str
     comma_separated: bool
     units: dict[str, str]
+    zones: dict[str, str] = {}
+    origins: dict[str, int] = {}
 
 
 class Fit(Record):
