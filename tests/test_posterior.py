@@ -11,9 +11,10 @@ from basisfit.posterior.curve_prior import CurvePrior
 from basisfit.posterior.dense import Centred, Dense
 from basisfit.posterior.prior import Ridge, Unpenalised
 from basisfit.posterior.solve import evidence_alone, solve
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.marginal import Marginal
-from basisfit.spaces.space import Axis, TensorSpace
+from basisfit.spaces.tensor import TensorSpace
 from basisfit.tuning import TUNING
 
 
@@ -79,7 +80,7 @@ def test_the_error_from_the_prior_follows_the_slope_of_the_fit(rng):
 def test_unpenalised_terms_beside_a_ridge_equal_generalised_least_squares(rng):
     design, root = rng.normal(size=(60, 9)), rng.normal(size=(6, 4))
     y = design @ rng.normal(size=9) + rng.normal(size=60)
-    posterior, (_, ridge) = solve([Unpenalised(3), Ridge(root)], sums_of(design, y), 20)
+    posterior, (_, ridge) = solve([Unpenalised(3), Ridge(6, root)], sums_of(design, y), 20)
     free, shrunk = np.column_stack([np.ones(60), design[:, :3]]), design[:, 3:] @ root
     precision = np.linalg.inv(np.eye(60) + np.exp(ridge.log_scale) * shrunk @ shrunk.T)
     expected = np.linalg.solve(free.T @ precision @ free, free.T @ precision @ y)
@@ -94,7 +95,7 @@ def test_a_curve_beside_an_idle_term_equals_the_spectral_solver(rng, truth):
     space = TensorSpace.of(Axis(marginal.clamped, spline, spline.size))
     prior, design = CurvePrior(space.axes[0], marginal), space.design(x).T
     alone = solve([prior], accumulate(space, Rows(x, y, np.ones(400))), 0)[0]
-    joint = solve([prior, Ridge(np.ones((1, 1)))], sums_of(np.column_stack([design, np.zeros(400)]), y), 0)[0]
+    joint = solve([prior, Ridge(1)], sums_of(np.column_stack([design, np.zeros(400)]), y), 0)[0]
     whole = np.column_stack([np.ones(400), design, np.zeros(400)])
     np.testing.assert_allclose(whole @ joint.mean, design @ alone.mean, atol=1e-6)
     assert (joint.evidence, joint.noise_variance) == pytest.approx((alone.evidence, alone.noise_variance))

@@ -19,8 +19,9 @@ from basisfit.passes.sample import SAMPLE_ROWS, sample_table
 from basisfit.passes.serial import Serial
 from basisfit.passes.sums import Rows, accumulate, orthonormalised
 from basisfit.spaces import index_sets
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.coordinate import Coordinate
-from basisfit.spaces.space import Axis, TensorSpace
+from basisfit.spaces.tensor import TensorSpace
 from basisfit.tables.memory import table_of
 from basisfit.tables.table import Batch
 

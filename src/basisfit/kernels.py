@@ -265,3 +265,23 @@ def orthonormalise(gram: Floats, tolerance: float, out: Floats) -> None:
         scale = 1.0 / math.sqrt(remainder) if remainder > tolerance * size + 1e-200 else 0.0
         for i in range(j + 1):
             row[i] *= scale
+
+
+@_compiled(lambda out: math.inf)
+def radial(first: Floats, second: Floats, matern: bool, out: Floats) -> None:
+    """From inner products out[i, j], and the squared lengths of both sides, to the profile of the distance.
+
+    The exponential is a series for a 256th of its argument, squared eight times: unlike a call, that vectorises.
+    """
+    for i in range(len(first)):
+        row, own = out[i], first[i]
+        for j in range(len(row)):
+            square = max(own + second[j] - 2.0 * row[j], 0.0)
+            exponent = min(math.sqrt(square) if matern else square, 45.0)
+            t = exponent * (-1 / 256)
+            value = 1 + t * (
+                1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720 + t * (1 / 5040))))))
+            )
+            for _ in range(8):
+                value *= value
+            row[j] = value * (1.0 + exponent) if matern else value

@@ -16,12 +16,20 @@ class Tuning:
     parsimony: float = 2.0  # how fast, with scarcity, complexity costs more and margins are pooled
     pooled_margins: float = 4.0  # many margins count as this times the root of their number, since they are pooled
     fence: float = 2.0  # in interquartile ranges: values beyond it enter products on a logarithmic scale
+    interaction_variance: float = 2.0  # the most that all interactions together may have beforehand, where y has 1
     rows_for_weak_main_effects: float = 2500.0  # with more, main effects too have many weakly determined functions
 
     # The search. A function's merit is its prior variance over the variance of its least-squares coefficient.
     merit_to_add: float = 0.015
     merit_to_keep: float = 0.003
     evidence_for_a_curve: float = 2.0  # the log Bayes factor at which a main effect gets the mixture as its prior
+
+    # Radial functions.
+    costly_interactions: float = 0.006  # their effective dimension for each row, from which radial functions are tried
+    costly_fit: float = 0.08  # or that of the whole fit
+    rank_share: float = 0.0
+    linear_reach: float = 2.0  # in robust standard deviations: beyond it, distances along a number are logarithmic
+    length_spread: float = 1.0  # the prior standard deviation of the log lengths about their mean
 
     # Stacking. Each candidate pays for parameters that its leverages do not show, which also steadies the shares.
     hidden_parameters: float = 3.0

@@ -72,9 +72,10 @@ def test_bad_requests(rng, options, words):
 
 def test_a_splines_banded_variance_equals_the_dense_one(rng):
     from basisfit.bases import Spline
+    from basisfit.spaces.axis import Axis
     from basisfit.spaces.block import Block
     from basisfit.spaces.coordinate import Coordinate
-    from basisfit.spaces.space import Axis, TensorSpace
+    from basisfit.spaces.tensor import TensorSpace
 
     space = TensorSpace.of(Axis(Coordinate((0,)), Spline(np.sort(rng.normal(size=12))), 14))
     root, x = rng.normal(size=(14, 5)), rng.normal(size=(1, 200))

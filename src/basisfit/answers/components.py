@@ -4,8 +4,9 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.model.model import Model
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block
-from basisfit.spaces.space import Axis
+from basisfit.spaces.tensor import TensorSpace
 from basisfit.tables.encoding import Encoding
 
 
@@ -18,7 +19,9 @@ def period_of(axis: Axis) -> float:
 def cycle_blocks(model: Model) -> dict[tuple[int, float], list[Block]]:
     """The terms of each (column, period). A term with two cycles goes to the first."""
     cycles: dict[tuple[int, float], list[Block]] = {}
-    for block in model.blocks:
+    for block in (part for whole in model.blocks for part in whole.parts):
+        if not isinstance(block.space, TensorSpace):
+            continue
         free = block.coefficients != 0
         for axis, indices in zip(block.space.axes, block.space.terms.T, strict=True):
             if axis.basis.periodic and (chosen := free & (indices > (axis.mixing is None))).any():

@@ -8,7 +8,9 @@ from basisfit.arrays import Floats
 from basisfit.bases.quadrature import gauss_rule, graded
 from basisfit.errors import BasisfitError
 from basisfit.model.model import Model
-from basisfit.spaces.space import Axis, TensorSpace
+from basisfit.spaces.axis import Axis
+from basisfit.spaces.space import Space
+from basisfit.spaces.tensor import TensorSpace
 
 Box = dict[int, tuple[float, float]]  # column: (lower, upper)
 
@@ -22,7 +24,7 @@ def integrate(model: Model, box: Box, held: Floats) -> tuple[float, float]:
             value += model.scale * volume * float(block(held[:, None])[0])
             variance += volume**2 * float(block.variance(held[:, None])[0])
             continue
-        terms = (_cubature if block.space.rotated else _separable)(block.space, box, held)
+        terms = np.concatenate([_integrals(space, box, held) for _, space in block.space.parts])
         value += model.scale * float(block.coefficients @ terms)
         variance += 0 if block.root is None else float(np.sum((terms @ block.root) ** 2))
     if not math.isfinite(value):
@@ -32,6 +34,14 @@ def integrate(model: Model, box: Box, held: Floats) -> tuple[float, float]:
 
 def _diverges() -> BasisfitError:
     return BasisfitError("the fitted function does not decay, so it has no integral to infinity: give finite bounds")
+
+
+def _integrals(space: Space, box: Box, held: Floats) -> Floats:
+    return (
+        _separable(space, box, held)
+        if isinstance(space, TensorSpace) and space.separable
+        else _cubature(space, box, held)
+    )
 
 
 def _separable(space: TensorSpace, box: Box, held: Floats) -> Floats:
@@ -90,10 +100,12 @@ def _edges(axis: Axis, low: float, high: float) -> Floats:
     return found[np.abs(found) < 1e200] / weight + centre
 
 
-def _cubature(space: TensorSpace, box: Box, held: Floats) -> Floats:
-    """Axes that mix columns do not factor: Gauss rules for up to three columns, and a Sobol net beyond."""
+def _cubature(space: Space, box: Box, held: Floats) -> Floats:
+    """Turned axes and radial functions do not factor: Gauss rules for up to three columns, and a Sobol net beyond."""
     used = space.involves(len(held)).sum(axis=0)
     columns = [column for column in box if used[column]]
+    if not columns:
+        return space.design(held[:, None])[:, 0] * math.prod(high - low for low, high in box.values())
     lower, upper = np.array([box[column] for column in columns]).T
     if np.isinf(upper - lower).any():
         raise _diverges()

@@ -61,7 +61,7 @@ def predict(
         say(f"column {shown(name)} has labels unseen in training, such as {shown(label)}: they get the overall effect")
     for count, what in (
         (written.unsupported, "away from the training data (supported is false)"),
-        (written.missing, "without a prediction, for lack of an input"),
+        (written.missing, "averaged over a missing input (supported is false)"),
     ):
         if count:
             say(f"{count:,} of {written.rows:,} rows {'is' if count == 1 else 'are'} {what}")

@@ -153,8 +153,9 @@ def _pilot(complete: Data, method: Structure | Projection) -> tuple[Estimate, li
 
 
 def _with_ratios(data: Data, method: Structure | Projection) -> Job[Data]:
-    """The data with the variance of each factor's effects estimated, from the residuals of a pilot fit."""
+    """The data with the variance of each factor's effects estimated, from the residuals of an additive pilot."""
     part = data.only(data.sample)
     part = replace(part, factors=finish(part.level_sums()).tuned(part.factors))
+    method = replace(method, max_interaction=1) if isinstance(method, Structure) else method
     residuals = data.minus(finish(_estimate(part, method))[0].solution.blocks)
     return replace(data, factors=(yield from residuals.level_sums()).tuned(part.factors))

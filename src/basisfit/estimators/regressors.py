@@ -25,7 +25,7 @@ from basisfit.projection.choice import PathEntry
 from basisfit.projection.estimator import Search
 from basisfit.projection.options import Projection, Stability, Trend
 from basisfit.tables.cells import as_array
-from basisfit.tables.encoding import as_numbers
+from basisfit.tables.encoding import as_numbers, without_codes
 from basisfit.tables.files import ReadOptions
 from basisfit.tables.files.progress import Progress
 from basisfit.tables.lazy import by_partition, is_lazy, lazy_table_of, likeness
@@ -138,7 +138,9 @@ def _compared(model: Result, X: Any, y: Any, weights: Any = None) -> tuple[Float
     weights = (
         np.ones(len(observed)) if weights is None else next(iter(split_columns(weights, "sample_weight").values()))
     )
-    return observed, model.predict(X), np.asarray(weights, float)
+    pairs = zip(observed.T, model._fit.models, strict=True)
+    coded = np.any([np.isnan(without_codes(own, fitted.missing_codes)) & ~np.isnan(own) for own, fitted in pairs], axis=0)
+    return observed[~coded], model.predict(X)[~coded], np.asarray(weights, float)[~coded]
 
 
 def _checked(X: Any) -> Any:

@@ -8,18 +8,20 @@ import numpy as np
 from basisfit.arrays import Floats
 from basisfit.bases import Line
 from basisfit.passes.data import Data
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block, total
 from basisfit.spaces.coordinate import Bend, Coordinate
-from basisfit.spaces.space import Axis, TensorSpace
+from basisfit.spaces.tensor import TensorSpace
 
 _FAR = 1e300
 
 
 def without_cycles(block: Block) -> Block:
     """The terms of a block that have no periodic factor."""
-    periodic = [a for a, axis in enumerate(block.space.axes) if axis.basis.periodic]
-    chosen = block.space.terms[:, periodic].sum(axis=1) == 0
-    return Block(block.space.subspace(chosen), block.coefficients[chosen]) if periodic else block
+    if not isinstance(block.space, TensorSpace):
+        return block
+    chosen = ~block.space.terms[:, [axis.basis.periodic for axis in block.space.axes]].any(axis=1)
+    return block if chosen.all() else Block(block.space.subspace(chosen), block.coefficients[chosen])
 
 
 def continuation(blocks: Sequence[Block], data: Data, time: int | None) -> Block | None:
@@ -28,7 +30,7 @@ def continuation(blocks: Sequence[Block], data: Data, time: int | None) -> Block
     A straight effect so goes on for ever, and a wiggle's slope goes nowhere, nor does an effect that has
     flattened out. Along `time`, the last wiggle also fades back to the broad trend.
     """
-    trends = [without_cycles(block) for block in blocks]
+    trends = [without_cycles(block) for whole in blocks for block in whole.parts]
     clamps = {
         axis.coordinate.columns[0]: axis.coordinate
         for block in trends
@@ -36,7 +38,7 @@ def continuation(blocks: Sequence[Block], data: Data, time: int | None) -> Block
         if len(axis.coordinate.columns) == 1 and axis.coordinate.bends and axis.coordinate.bends[0].high < _FAR
     }
     used = np.any([block.space.involves(len(data.sample.x)).any(axis=0) for block in trends], axis=0)
-    rotated = any(block.space.rotated for block in trends)
+    rotated = any(not block.space.separable for block in trends)
     columns = [c for c in data.variables.smooth if c in clamps or (rotated and used[c])]
     if not columns:
         return None

@@ -7,9 +7,10 @@ from basisfit.bases import Indicators
 from basisfit.passes.data import Data
 from basisfit.passes.levels import Factor, LevelSums
 from basisfit.passes.sums import Rows
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block
 from basisfit.spaces.coordinate import Coordinate
-from basisfit.spaces.space import Axis, TensorSpace
+from basisfit.spaces.tensor import TensorSpace
 
 
 def level_blocks(residuals: LevelSums, factors: tuple[Factor, ...], noise: float) -> tuple[list[Block], float]:

@@ -9,7 +9,8 @@ from basisfit import kernels
 from basisfit.arrays import Floats, Integers, packed
 from basisfit.model.model import Model
 from basisfit.model.tables import TOLERANCE, table_of
-from basisfit.spaces.space import Axis
+from basisfit.spaces.axis import Axis
+from basisfit.spaces.tensor import TensorSpace
 from basisfit.tables.encoding import Input
 
 
@@ -22,7 +23,7 @@ class Lookup:
 
     @classmethod
     def of(cls, models: Sequence[Model], inputs: Sequence[Input]) -> "Lookup | None":
-        """None if an input is not a plain number, or if tables of moderate size would lose accuracy."""
+        """None if an input is not a plain number, a space is no tensor product, or tables would lose accuracy."""
         if any(column.kind != "number" or column.gaps for column in inputs):
             return None
         axes: list[Axis] = []
@@ -34,6 +35,8 @@ class Lookup:
             coefficients.append(model.centre)
             for block in model.blocks:
                 sums, rest, joint = block.folded
+                if not isinstance(rest, TensorSpace):
+                    return None
                 starts = sum(map(len, axes)) + np.cumsum([0, *map(len, (*sums, *rest.axes))])
                 terms += [[output, start + 1] for start in starts[: len(sums)]]
                 terms += [[output, *(starts[len(sums) : -1] + term)[term > 0]] for term in rest.terms]

@@ -12,10 +12,11 @@ from basisfit.model.solution import Solution
 from basisfit.passes.data import Data, Variables
 from basisfit.passes.serial import Serial
 from basisfit.passes.sums import Rows
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.smooth_axes import category_axis, collocation
-from basisfit.spaces.space import Axis, TensorSpace
+from basisfit.spaces.tensor import TensorSpace
 
 # The probabilities at which the quantiles of the standardised noise are kept.
 PROBABILITIES = 1 / (1 + np.exp(-np.linspace(-9, 9, 73)))

@@ -11,7 +11,8 @@ from basisfit.model.model import Model
 from basisfit.model.support import Spread
 from basisfit.passes.levels import Factor, LevelSums
 from basisfit.passes.sums import Sums
-from basisfit.spaces.space import CONSTANT, Space
+from basisfit.spaces.space import Space
+from basisfit.spaces.tensor import CONSTANT
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from basisfit.bases import Indicators
 from basisfit.bases.cells import Cells, polynomials
 from basisfit.bases.quadrature import graded
 from basisfit.model.model import Model
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block
-from basisfit.spaces.space import Axis
 from basisfit.tables.encoding import Input
 
 _NODES = np.polynomial.chebyshev.chebpts1(kernels.MOMENTS)

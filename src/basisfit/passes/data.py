@@ -17,9 +17,11 @@ from basisfit.passes.levels import Factor, LevelSums
 from basisfit.passes.moments import Grid, Moments
 from basisfit.passes.serial import Serial
 from basisfit.passes.sums import Rows, Sums, accumulate
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block, total
 from basisfit.spaces.marginal import Marginal
-from basisfit.spaces.space import Axis, TensorSpace
+from basisfit.spaces.space import Space
+from basisfit.spaces.tensor import TensorSpace
 
 _WORTH_THINNING = 0.6  # the most of the rows that a thinned pass keeps
 _PLANE_WORK = 4e6  # rows times functions, from which local moments in a plane cost less than a pass of those functions
@@ -110,13 +112,13 @@ class Data:
             return self
         return replace(self, moments=(yield from self.tally([grid.add]))[0])
 
-    def worth_gridding(self, spaces: Sequence[TensorSpace]) -> bool:
+    def worth_gridding(self, spaces: Sequence[Space]) -> bool:
         """Whether the spaces lie along one or two inputs, and local moments would cost less than their own pass."""
         columns, work = len(self.variables.used), self.count * sum(map(len, spaces))
-        flat = columns <= 2 and not (self.complete or self.factors or any(space.rotated for space in spaces))
+        flat = columns <= 2 and not (self.complete or self.factors or any(not space.separable for space in spaces))
         return flat and (columns == 1 or work > _PLANE_WORK)
 
-    def gridded_for(self, spaces: Sequence[TensorSpace]) -> Job["Data"]:
+    def gridded_for(self, spaces: Sequence[Space]) -> Job["Data"]:
         """With local moments that resolve these spaces, where that is worth while."""
         if not self.worth_gridding(spaces):
             return self
@@ -141,7 +143,7 @@ class Data:
         weighted = share * rows.weights * rows.y
         return rows.x, share * rows.weights, weighted, weighted * rows.y
 
-    def sums(self, spaces: Sequence[TensorSpace], tolerance: float = 1e-6) -> Job[list[Sums]]:
+    def sums(self, spaces: Sequence[Space], tolerance: float = 1e-6) -> Job[list[Sums]]:
         """With the level effects and serial correlation allowed for. `tolerance` is the grid's to meet."""
         found = [self.moments.sums(space, tolerance) if self.moments else None for space in spaces]
         if self.serial is not None:
@@ -152,7 +154,7 @@ class Data:
                 found[i] = sums
         return [self._adjusted(sums) for sums in found if sums is not None]
 
-    def extended(self, space: TensorSpace, known: tuple[TensorSpace, Floats] | None, tolerance: float) -> Job[Sums]:
+    def extended(self, space: Space, known: tuple[Space, Floats] | None, tolerance: float) -> Job[Sums]:
         """The sums of a space. `known` is another with its Gram matrix, whose entries are not summed again."""
         if known is None or self.moments is not None or self.serial is not None:
             return (yield from self.sums([space], tolerance))[0]
@@ -163,7 +165,7 @@ class Data:
         sums.gram[: len(shared), : len(shared)] = known[1][shared][:, shared]
         return sums.of_functions(np.argsort(order))
 
-    def sketch(self, space: TensorSpace) -> Job[Sums]:
+    def sketch(self, space: Space) -> Job[Sums]:
         """Sums whose Gram matrix is only the sample's, so that their cost is linear in the terms.
 
         Where y holds the residuals of a fit, they are good enough to pick further terms by.
@@ -207,5 +209,5 @@ def _some(share: float, keys: Keys | None, rows: Rows) -> Rows:
     return rows[generator.choice(len(rows), math.ceil(share * len(rows)), replace=False, shuffle=False)]
 
 
-def _add_rows(space: TensorSpace, factors: tuple[Factor, ...], rows: Rows, so_far: Any, known: int = 0) -> Any:
+def _add_rows(space: Space, factors: tuple[Factor, ...], rows: Rows, so_far: Any, known: int = 0) -> Any:
     return plus(so_far, LevelSums.of(space, rows, factors, known) if factors else accumulate(space, rows, known))

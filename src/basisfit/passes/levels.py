@@ -14,7 +14,7 @@ from basisfit import kernels
 from basisfit.arrays import Floats, Integers
 from basisfit.errors import BasisfitError
 from basisfit.passes.sums import Rows, Sums, accumulate
-from basisfit.spaces.space import TensorSpace
+from basisfit.spaces.space import Space
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class LevelSums:
         return LevelSums(self.plain + other.plain, self.overlap + other.overlap, self.totals + other.totals)
 
     @classmethod
-    def of(cls, space: TensorSpace, rows: Rows, factors: tuple[Factor, ...], known: int = 0) -> "LevelSums":
+    def of(cls, space: Space, rows: Rows, factors: tuple[Factor, ...], known: int = 0) -> "LevelSums":
         starts = np.cumsum([0, *(factor.levels for factor in factors)])
         codes = rows.x[[factor.column for factor in factors]]
         if not (codes.min(initial=0) >= 0 and (codes < np.diff(starts)[:, None]).all()):

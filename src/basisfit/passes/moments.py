@@ -14,7 +14,8 @@ from basisfit.arrays import Floats, Integers, packed
 from basisfit.bases.cells import Cells
 from basisfit.kernels import MOMENTS
 from basisfit.passes.sums import Rows, Sums, spline_sums
-from basisfit.spaces.space import TensorSpace
+from basisfit.spaces.space import Space
+from basisfit.spaces.tensor import TensorSpace
 
 _NODES = np.polynomial.legendre.leggauss(MOMENTS)[0]
 _TO_WEIGHTS = np.linalg.inv(np.vander(_NODES, increasing=True))  # moments @ this = weights at the nodes
@@ -85,9 +86,11 @@ class Moments:
             np.repeat(self.squares / MOMENTS, MOMENTS),
         )
 
-    def sums(self, space: TensorSpace, tolerance: float) -> Sums | None:
+    def sums(self, space: Space, tolerance: float) -> Sums | None:
         """None if the cells do not resolve the space to that relative error."""
-        if space.rotated or any(axis.coordinate.columns[0] not in self.grid.columns for axis in space.axes):
+        if not (isinstance(space, TensorSpace) and space.separable) or any(
+            axis.coordinate.columns[0] not in self.grid.columns for axis in space.axes
+        ):
             return None
         (weights, weighted), squares = self._weights, float(self.squares.sum())
         if len(self.grid.cells) == 1:

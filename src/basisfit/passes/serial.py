@@ -6,7 +6,7 @@ import numpy as np
 
 from basisfit.arrays import Floats, Integers
 from basisfit.passes.sums import Rows, Sums
-from basisfit.spaces.space import TensorSpace
+from basisfit.spaces.space import Space
 
 _MOST = 0.9999
 
@@ -43,7 +43,7 @@ class Serial:
         """What whitening adds to a log likelihood."""
         return -float(np.log(self._chain(rows)[2]).sum())
 
-    def sums(self, space: TensorSpace, rows: Rows) -> Sums:
+    def sums(self, space: Space, rows: Rows) -> Sums:
         design, y = self.whiten(space.design(rows.x), rows), self.whiten(rows.y[None], rows)[0]
         return Sums(len(rows), design @ design.T, design @ y, float(y @ y))
 

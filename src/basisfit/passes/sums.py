@@ -8,7 +8,7 @@ import numpy as np
 
 from basisfit import kernels
 from basisfit.arrays import Flags, Floats, Integers, packed
-from basisfit.spaces.space import TensorSpace
+from basisfit.spaces.space import Space
 
 ROUNDING = 1e-13  # the share of a Gram matrix summed from rows that cannot be trusted
 
@@ -115,7 +115,7 @@ def orthonormalised(gram: Floats, rounding: float = ROUNDING) -> Floats:
     return inverse
 
 
-def accumulate(space: TensorSpace, rows: Rows, known: int = 0, visit: Visit | None = None) -> Sums:
+def accumulate(space: Space, rows: Rows, known: int = 0, visit: Visit | None = None) -> Sums:
     """Straight from the rows, a run at a time. The Gram matrix of the first `known` terms may be left at zero."""
     weighted = rows.weights * rows.y
     if (sums := spline_sums(space, rows.x, rows.weights, weighted, visit)) is not None:
@@ -135,7 +135,7 @@ def accumulate(space: TensorSpace, rows: Rows, known: int = 0, visit: Visit | No
 
 
 def spline_sums(
-    space: TensorSpace, x: Floats, weights: Floats, weighted: Floats, visit: Visit | None = None
+    space: Space, x: Floats, weights: Floats, weighted: Floats, visit: Visit | None = None
 ) -> tuple[Floats, Floats] | None:
     """The banded Gram matrix and the cross sums, if the space is all the B-splines of one axis."""
     if (spline := space.spline) is None:

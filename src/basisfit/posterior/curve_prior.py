@@ -14,9 +14,9 @@ from basisfit.posterior.evidence import log_evidence, log_sum
 from basisfit.posterior.posterior import Posterior
 from basisfit.posterior.prior import Normal, Prior
 from basisfit.posterior.spectral import Component, Dictionary, Mixture, PseudoRows, Scan, Spectrum, with_features
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.smooth_axes import collocation
-from basisfit.spaces.space import Axis
 from basisfit.tuning import TUNING
 
 _IN_MEAN, _IN_COVARIANCE = 1e-4, 0.02  # the weights, beside the largest, from which a component counts in each

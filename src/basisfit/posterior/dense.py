@@ -137,14 +137,17 @@ def maximise_evidence(sums: Centred, prior: Normal, steps: int) -> tuple[Dense, 
     loadings = loadings[:, loadings.any(axis=0)]
 
     def at(values: Floats) -> tuple[Dense, float]:
-        posterior = Dense(sums, prior.offsets + features @ values, loadings)
+        posterior = Dense(sums, log_variances := prior.offsets + features @ values, loadings)
+        if (cuts := _cuts(posterior, prior)).any():
+            posterior = Dense(sums, log_variances - cuts, loadings * (cuts == 0)[:, None])
         complexity = parsimony * posterior.log_determinant + posterior.parameter_log_determinant + np.log(sums.weight)
         penalty = np.sum(((values - means) / spreads) ** 2) / 2
         return posterior, float(log_evidence(complexity, posterior.residual, sums.freedom) - penalty)
 
     posterior, evidence = at(values)
     for _ in range(steps if len(values) else 0):
-        gradient, information = _score(posterior, features, parsimony)
+        free = 2 * np.log(posterior.scales) > prior.offsets + features @ values - 1e-6  # of any ceiling
+        gradient, information = _score(posterior, features * free[:, None], parsimony)
         gradient -= (values - means) / spreads**2
         step = np.linalg.solve(information + np.diag(spreads**-2), gradient)
         step *= min(1.0, _LONGEST_STEP / np.abs(features @ step)[posterior.determined > 0.01].max(initial=1e-9))
@@ -159,6 +162,19 @@ def maximise_evidence(sums: Centred, prior: Normal, steps: int) -> tuple[Dense, 
             break
         values, posterior, evidence = values + step, trial, reached
     return posterior, values, evidence
+
+
+def _cuts(posterior: Dense, prior: Normal) -> Floats:
+    """What to take off each log variance, so that the largest bounded ones are level and all fit under their ceiling.
+
+    Without it, rows that keep to a small part of the space can call for a prior that is wild in the rest.
+    """
+    variances = posterior.scales**2 * prior.bounded * (posterior.noise_variance / TUNING.interaction_variance)
+    if variances.sum() <= 1:
+        return 0 * variances
+    ordered = np.sort(variances)
+    levels = (1 - np.cumsum(ordered) + ordered) / np.arange(len(ordered), 0, -1)  # if all from here on were level
+    return np.asarray(np.log(np.maximum(variances / levels[np.argmax(levels < ordered)], 1)))
 
 
 def _score(posterior: Dense, features: Floats, parsimony: float) -> tuple[Floats, Floats]:

@@ -18,6 +18,7 @@ class Normal:
     parameters: Floats = field(default_factory=lambda: np.empty(0))  # their present values
     hyperprior: Floats = field(default_factory=lambda: np.empty((2, 0)))  # their means and standard deviations
     integrated: Floats | float = 0.0  # 1 for each z whose parameters are integrated out rather than maximised
+    bounded: Floats | float = 0.0  # 1 for each z among those whose variances together have a ceiling
     root: Floats | None = None  # None is the identity
     mean: Floats | None = None
     scarcity: float = 0.0  # groups of parameters for each row, which says how well they could explain noise
@@ -64,15 +65,16 @@ class Unpenalised(Prior):
 
 @dataclass(frozen=True, eq=False)
 class Ridge(Prior):
-    """A covariance of root · rootᵀ, times one scale."""
+    """A covariance of root · rootᵀ, or the identity, times one scale."""
 
     name = "ridge"
 
-    root: Floats
+    size: int
+    root: Floats | None = None
     log_scale: float = 0.0
 
     def normal(self, freedom: float) -> Normal:
-        count, vague = self.root.shape[1], np.array([[0.0], [10.0]])
+        count, vague = self.size if self.root is None else self.root.shape[1], np.array([[0.0], [10.0]])
         return Normal(np.zeros(count), np.ones((count, 1)), np.array([self.log_scale]), vague, root=self.root)
 
     def tuned(self, parameters: Floats) -> Self:

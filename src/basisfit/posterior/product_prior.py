@@ -140,9 +140,10 @@ class ProductPrior(Prior):
         spreads = np.concatenate(own) / (1 + TUNING.parsimony * scarcity)  # few rows hold the margins closer together
         hyperprior = np.hstack([np.transpose([*_SHARED.values()]), [0 * spreads, spreads]])[:, used]
         # Through many weak functions, maximised parameters follow noise. Interactions always have such functions.
-        weak = (np.count_nonzero(self.indices, axis=1) > 1) | (freedom > TUNING.rows_for_weak_main_effects)
+        joint = np.count_nonzero(self.indices, axis=1) > 1
+        weak = joint | (freedom > TUNING.rows_for_weak_main_effects)
         offsets, values = np.zeros(len(self.owners)), self._values()[used]
-        return Normal(offsets, matrix[self.owners], values, hyperprior, 1.0 * weak[self.owners], scarcity=scarcity)
+        return Normal(offsets, matrix[self.owners], values, hyperprior, 1.0 * weak[self.owners], 1.0 * joint[self.owners], scarcity=scarcity)
 
     def tuned(self, parameters: Floats) -> Self:
         (_, used, groups), values = self._linear, self._values()

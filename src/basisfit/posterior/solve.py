@@ -125,6 +125,7 @@ def _joined(normals: Sequence[Normal]) -> Normal:
         np.concatenate([normal.parameters for normal in normals]),
         np.hstack([normal.hyperprior for normal in normals]),
         np.concatenate([np.broadcast_to(normal.integrated, len(normal.offsets)) for normal in normals]),
+        np.concatenate([np.broadcast_to(normal.bounded, len(normal.offsets)) for normal in normals]),
         scarcity=sum(normal.scarcity for normal in normals),
     )
 

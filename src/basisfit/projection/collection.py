@@ -12,7 +12,8 @@ from basisfit.limits import MAX_TERMS
 from basisfit.projection.families import Family, spans_constant
 from basisfit.projection.options import Projection
 from basisfit.spaces import index_sets
-from basisfit.spaces.space import Axis, TensorSpace
+from basisfit.spaces.axis import Axis
+from basisfit.spaces.tensor import TensorSpace
 
 SPARSE = {
     "total degree": index_sets.total_degree,

@@ -11,10 +11,10 @@ from basisfit.bases import Basis, Cosine, Hermite, Legendre, Line, Spline
 from basisfit.errors import BasisfitError
 from basisfit.passes.data import Variables
 from basisfit.projection.options import Projection
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.coordinate import Bend, Coordinate
 from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.smooth_axes import wave_axis
-from basisfit.spaces.space import Axis
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from basisfit.passes.sums import Sums, orthonormalised
 from basisfit.projection.collection import Chain, Collection
 from basisfit.projection.families import Family
 from basisfit.projection.nested import NestedFits
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block
 from basisfit.spaces.index_sets import along_axes, neighbours, without
 from basisfit.spaces.smooth_axes import category_axis
-from basisfit.spaces.space import Axis
 
 GREEDY = "greedy"
 _TRIED = 500

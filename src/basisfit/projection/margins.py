@@ -7,7 +7,7 @@ import numpy as np
 from basisfit.arrays import Floats
 from basisfit.passes.data import Data
 from basisfit.spaces.coordinate import Bend
-from basisfit.spaces.space import TensorSpace
+from basisfit.spaces.tensor import TensorSpace
 
 _SHARES = 0.99 * 0.6 ** np.arange(12)[::-1]  # of the widest margin
 

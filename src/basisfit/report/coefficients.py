@@ -10,7 +10,9 @@ from basisfit.answers.components import period_of
 from basisfit.bases import Indicators, Spline, Trigonometric
 from basisfit.model.fit import Fit
 from basisfit.report.wording import value_of
-from basisfit.spaces.space import Axis
+from basisfit.spaces.axis import Axis
+from basisfit.spaces.space import Space
+from basisfit.spaces.tensor import TensorSpace
 
 # A function's name, and how many of the named function make one of it.
 Function = tuple[str, float]
@@ -26,21 +28,28 @@ def coefficients(fit: Fit) -> Iterator[dict[str, Any]]:
             "std_error": 0.0,
         }
         for part, block in enumerate((block for block in model.blocks if block.coefficients.any()), 1):
-            functions = [[("", 1.0), *_functions(axis, fit)] for axis in block.space.axes]
             errors = np.full(len(block.space), np.nan) if block.deviations is None else block.deviations
             errors = errors if block.root is None else np.linalg.norm(block.root, axis=1)
-            terms = block.space.terms
-            order = np.lexsort((*terms.T[::-1], *(terms.T[::-1] == 0), np.count_nonzero(terms, axis=1)))
-            for term, value, error in zip(terms[order], block.coefficients[order], errors[order], strict=True):
-                factors = [along[index] for along, index in zip(functions, term, strict=True)]
-                unit = model.scale * math.prod(size for _, size in factors)
-                yield {
-                    "output": model.name,
-                    "part": part,
-                    "term": " * ".join(name for name, _ in factors if name) or "constant",
-                    "coefficient": float(value * unit),
-                    "std_error": float(error) * abs(unit),
-                }
+            for own, space in block.space.parts:
+                for place, (name, size) in _named(space, fit):
+                    yield {
+                        "output": model.name,
+                        "part": part,
+                        "term": name,
+                        "coefficient": float(block.coefficients[own][place] * model.scale * size),
+                        "std_error": float(errors[own][place]) * abs(model.scale * size),
+                    }
+
+
+def _named(space: Space, fit: Fit) -> Iterator[tuple[int, Function]]:
+    """The place and the name of each function, the simplest first."""
+    if not isinstance(space, TensorSpace):
+        yield from ((place, (f"radial{place + 1}", 1.0)) for place in range(len(space)))
+        return
+    functions, terms = [[("", 1.0), *_functions(axis, fit)] for axis in space.axes], space.terms
+    for place in np.lexsort((*terms.T[::-1], *(terms.T[::-1] == 0), np.count_nonzero(terms, axis=1))).tolist():
+        factors = [along[index] for along, index in zip(functions, terms[place], strict=True)]
+        yield place, (" * ".join(name for name, _ in factors if name) or "constant", math.prod(size for _, size in factors))
 
 
 def _name(fit: Fit, column: int) -> str:

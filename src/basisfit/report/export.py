@@ -13,8 +13,10 @@ from jinja2 import Environment
 from basisfit import bases
 from basisfit.errors import BasisfitError
 from basisfit.model.fit import Fit
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block
-from basisfit.spaces.space import Axis
+from basisfit.spaces.radial import RadialSpace
+from basisfit.spaces.tensor import TensorSpace
 from basisfit.tables.encoding import as_numbers
 from basisfit.tables.spelling import MISSING_LABELS, Spelling, missing_codes
 from basisfit.tables.zones import SEVERAL_ZONES
@@ -26,12 +28,12 @@ def to_python(fit: Fit, name: str) -> str:
     if not name.isidentifier() or keyword.iskeyword(name) or hasattr(builtins, name):
         raise BasisfitError(f"name must be an identifier that Python does not use itself, not {name!r}")
     outputs = [
-        (float(model.centre), float(model.scale), [_block(b) for b in model.blocks if b.coefficients.any()])
+        (float(model.centre), float(model.scale), [_block(part) for b in model.blocks for part in b.parts if part.coefficients.any()])
         for model in fit.models
     ]
     inputs = [
-        (column.name, column.kind, list(column.levels), bool(column.gaps), float(column.fill))
-        for column in fit.encoding.inputs
+        (column.name, column.kind, list(column.levels), bool(column.gaps), float(column.fill), [*column.missing_codes], [] if column.gaps else stand_ins.tolist())
+        for column, stand_ins in zip(fit.encoding.inputs, fit.support.stand_ins, strict=False)
     ]
     template = files("basisfit.report").joinpath("templates/function.py.jinja").read_text(encoding="utf-8")
     environment = Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
@@ -40,7 +42,8 @@ def to_python(fit: Fit, name: str) -> str:
         named=fit.named,
         flat=fit.flat and len(outputs) == 1,
         kinds=set(fit.encoding.kinds.values()),
-        families={axis[4] for *_, blocks in outputs for axes, _ in blocks for axis in axes},
+        families={axis[4] for *_, blocks in outputs for axes, *_ in blocks for axis in axes},
+        radial=any(len(block) > 2 for *_, blocks in outputs for block in blocks),
         missing_labels=repr((*MISSING_LABELS, *fit.spelling.missing)),
         missing_values=repr(_missing_values(fit.spelling)) if fit.spelling.missing else None,
         zones=repr(fit.spelling.zones) if fit.spelling.zones else None,
@@ -62,9 +65,15 @@ def _literal(value: Any) -> str:
     return textwrap.indent(pprint.pformat(value, width=140, compact=True), " " * 8)
 
 
-def _block(block: Block) -> tuple[list[Any], list[Any]]:
-    """Axes, and for each term its coefficient and the (axis, function) of each factor."""
+def _block(block: Block) -> tuple[Any, ...]:
+    """Axes, and for each term its coefficient and the (axis, function) of each factor.
+
+    Radial functions have the axes of their features, their coefficients, their centres and their profile.
+    """
+    if isinstance(radial := block.space, RadialSpace):
+        return [_axis(axis) for axis in radial.axes], block.coefficients.tolist(), radial.centres.tolist(), radial.profile
     sums, space, coefficients = block.space.folded(block.coefficients)
+    assert isinstance(space, TensorSpace)
     terms = [
         (float(value), [(a, index - 1) for a, index in enumerate(term) if index])
         for value, term in zip(coefficients, space.terms.tolist(), strict=True)

@@ -105,7 +105,7 @@ def effects(view: View, ax: Any, features: Sequence[int | str] | None = None) ->
     for axes, column in zip(all_axes, chosen, strict=True):
         grid, own = view.grid(column, 100), view.columns(column)
         draws = view.model.scale * partial_dependence(
-            view.ensemble, view.background, own, view.through({column: grid})[own]
+            view.draws, view.background, own, view.through({column: grid})[own]
         )
         values, half = draws[0], factor * np.sqrt(np.mean((draws[1:] - draws[0]) ** 2, axis=0))
         axes.axhline(0, color=GREY, linewidth=0.6)

@@ -74,7 +74,7 @@ class View:
         return Population(self.fit).sample()
 
     @cached_property
-    def ensemble(self) -> Draws:
+    def draws(self) -> Draws:
         return Draws(self.model, len(self.x), 200)
 
     @cached_property

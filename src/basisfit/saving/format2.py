@@ -59,7 +59,17 @@ class TensorSpace(Record, tag="tensor"):
     terms: Indices
 
 
-Space = TensorSpace
+class RadialSpace(Record, tag="radial"):
+    features: TensorSpace
+    centres: Numbers
+    profile: Literal["matern", "gaussian"]
+
+
+class JoinedSpace(Record, tag="joined"):
+    spaces: tuple[TensorSpace | RadialSpace, ...]
+
+
+Space = TensorSpace | RadialSpace | JoinedSpace
 
 
 class Block(Record):

@@ -12,11 +12,11 @@ from basisfit.model import fit, member, model, noise, pool, support
 from basisfit.passes import jobs, levels, serial, sums
 from basisfit.saving import format2
 from basisfit.saving.arrays import array_of, array_record
-from basisfit.spaces import block, coordinate, space
+from basisfit.spaces import axis, block, coordinate, joined, radial, tensor
 from basisfit.tables import encoding, spelling
 
 _CLASSES: dict[type[format2.Record], type] = {
-    format2.Axis: space.Axis,
+    format2.Axis: axis.Axis,
     format2.Bend: coordinate.Bend,
     format2.Block: block.Block,
     format2.Coordinate: coordinate.Coordinate,
@@ -24,6 +24,7 @@ _CLASSES: dict[type[format2.Record], type] = {
     format2.Factor: levels.Factor,
     format2.Fit: fit.Fit,
     format2.Input: encoding.Input,
+    format2.JoinedSpace: joined.JoinedSpace,
     format2.Layout: jobs.Layout,
     format2.Member: member.Member,
     format2.Model: model.Model,
@@ -31,6 +32,7 @@ _CLASSES: dict[type[format2.Record], type] = {
     format2.Pair: support.Pair,
     format2.Pool: pool.Pool,
     format2.Quality: model.Quality,
+    format2.RadialSpace: radial.RadialSpace,
     format2.Selection: model.Selection,
     format2.Serial: serial.Serial,
     format2.Shape: noise.Shape,
@@ -39,7 +41,7 @@ _CLASSES: dict[type[format2.Record], type] = {
     format2.Spread: support.Spread,
     format2.Sums: sums.Sums,
     format2.Support: support.Support,
-    format2.TensorSpace: space.TensorSpace,
+    format2.TensorSpace: tensor.TensorSpace,
     format2.Totals: pool.Totals,
 }
 _RECORDS = {live: record for record, live in _CLASSES.items()}

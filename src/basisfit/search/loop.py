@@ -76,8 +76,13 @@ def search(explored: Callable[[], list[Candidate]], pilot: Data, data: Data, str
     stack = Stack.of(explored(), pilot, budget) if same_rows else _contenders(explored(), pilot, data, budget)
     data = yield from data.gridded_for([one.space for one in stack.candidates])
     some = data if data.in_hand else data.thinned(budget.search_rows)
-    stack = yield from _carried(stack, some, budget, _LATER_ROUNDS, same_rows)
+    if not same_rows:
+        stack = yield from _carried(
+            stack, some, replace(budget, functions=budget.pilot_functions), _LATER_ROUNDS, False
+        )
     stack = yield from _with_proposals(stack, Context(some, data, structure, budget))
+    # Only now do products that still matter get the full budget, as a proposal may have spared them the work.
+    stack = yield from _carried(stack, some, budget, _LATER_ROUNDS, True)
     if some is not data:
         stack = yield from _carried(_trimmed(stack), data, budget, 1, False)
     return _trimmed(stack)
@@ -90,7 +95,7 @@ def _trimmed(stack: Stack) -> Stack:
 def _contenders(candidates: Sequence[Candidate], pilot: Data, data: Data, budget: Budget) -> Stack:
     """The pilot's stack, with equal shares for the candidates that more rows could put in the lead."""
     best = max(one.evidence for one in candidates)
-    aligned = [one for one in candidates if not one.space.rotated]
+    aligned = [one for one in candidates if one.space.separable]
     if (
         data.worth_gridding([one.space for one in aligned])
         and max(one.evidence for one in aligned) > best - _TURNED_LEAD
@@ -120,12 +125,12 @@ def _carried(stack: Stack, data: Data, budget: Budget, rounds: int, same_rows: b
 def _with_proposals(stack: Stack, context: Context) -> Job[Stack]:
     """The stack with a further candidate from each proposer that has one."""
     for proposer in PROPOSERS:
-        if terms := (yield from proposer(stack.candidates, context)):
-            data = context.data
+        candidates, data = list(stack.candidates), context.data
+        for terms in (yield from proposer(stack.candidates, context)):
             data = data if data.moments is None else (yield from data.gridded_for([space_of(terms)]))
             candidate = pruned((yield from Candidate.fitted(terms, data)))
-            rivals = [one for one in stack.candidates if not _dominates(candidate, one)]
-            stack = Stack.of([*rivals, candidate], data, context.budget)
+            candidates = [*(one for one in candidates if not _dominates(candidate, one)), candidate]
+        stack = stack if candidates == stack.candidates else Stack.of(candidates, data, context.budget)
     return stack
 
 

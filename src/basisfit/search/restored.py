@@ -8,10 +8,13 @@ import numpy as np
 from basisfit.bases import Indicators
 from basisfit.model.member import Member
 from basisfit.posterior.curve_prior import CurvePrior
-from basisfit.posterior.prior import Prior, Unpenalised
+from basisfit.posterior.prior import Prior, Ridge, Unpenalised
 from basisfit.posterior.product_prior import ProductPrior
+from basisfit.posterior.radial_prior import process_prior
 from basisfit.spaces.marginal import Marginal
-from basisfit.spaces.space import Space, TensorSpace
+from basisfit.spaces.radial import RadialSpace
+from basisfit.spaces.space import Space
+from basisfit.spaces.tensor import TensorSpace
 from basisfit.terms.term import Term
 
 
@@ -31,4 +34,6 @@ def _prior(name: str, space: Space, marginal_of: Callable[[int], Marginal]) -> P
         widths = [len(axis) if isinstance(axis.basis, Indicators) else 1 + axis.basis.periodic for axis in space.axes]
         indices = -(-space.terms // np.array(widths))
         return replace(ProductPrior.initial(indices.max(axis=0)), indices=indices, owners=np.arange(len(indices)))
+    if name == Ridge.name:
+        return process_prior(space) if isinstance(space, RadialSpace) else Ridge(len(space))
     return Unpenalised(len(space))

@@ -66,7 +66,9 @@ def error_products(
     losses = np.array([same.sums.minus(one.posterior.mean).squares for (one, _), same in zip(fits, plain, strict=True)])
     if independent:
         variances = [one.inverse_precision.variance(rows.x) for one, _ in fits]
-        leverages = np.minimum(variances * np.array([part.sample.weights for part in parts]), MOST_LEVERAGE)
+        leverages = np.minimum(
+            variances * np.array([part.sample.weights for part in parts]), MOST_LEVERAGE if noise is not None else 0.999
+        )
         if noise is None:
             losses -= scale * errors**2 @ rows.weights
             # The formula is for linear fits. Beside a step that moves with one row, it would overshoot any real error.

@@ -8,7 +8,9 @@ import numpy as np
 
 from basisfit.arrays import Floats, packed
 from basisfit.errors import BasisfitError
-from basisfit.spaces.space import CONSTANT, Axis, TensorSpace
+from basisfit.spaces.axis import Axis
+from basisfit.spaces.space import Space
+from basisfit.spaces.tensor import CONSTANT
 
 _WIDE = 1.3  # columns for each row
 
@@ -20,7 +22,7 @@ class Block:
     The error has covariance root·rootᵀ. The indicators of one axis may have independent `deviations` instead.
     """
 
-    space: TensorSpace
+    space: Space
     coefficients: Floats
     root: Floats | None = None
     deviations: Floats | None = None
@@ -37,14 +39,19 @@ class Block:
         return cls(CONSTANT, np.array([value]), np.array([[error]], np.float32))
 
     @classmethod
-    def with_errors(cls, space: TensorSpace, coefficients: Floats, root: Floats) -> "Block":
+    def with_errors(cls, space: Space, coefficients: Floats, root: Floats) -> "Block":
         """With the root made compact: single precision is ample for an error bar, and a wide root is made square."""
         if root.shape[1] > _WIDE * len(root):
             root = np.linalg.qr(root[::-1].T, mode="r")[::-1, ::-1].T  # upper triangular
         return cls(space, coefficients, root.astype(np.float32))
 
+    @property
+    def parts(self) -> list["Block"]:
+        """The function alone, as blocks whose spaces are of one kind each."""
+        return [Block(space, self.coefficients[own]) for own, space in self.space.parts]
+
     @cached_property
-    def folded(self) -> tuple[list[Axis], TensorSpace, Floats]:
+    def folded(self) -> tuple[list[Axis], Space, Floats]:
         return self.space.folded(self.coefficients)
 
     def __call__(self, x: Floats, column: int = 0, order: int = 0) -> Floats:

@@ -9,8 +9,8 @@ import numpy as np
 from basisfit.arrays import Floats
 from basisfit.bases import Line, Spline
 from basisfit.bases.cells import Cells
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.coordinate import Bend, Coordinate
-from basisfit.spaces.space import Axis
 
 _TAIL_SCALES = 5.0  # the margin beyond the data, in mean spacings of the most extreme values
 _FENCE = 6.0  # in interquartile ranges: what lies farther out is put on a logarithmic scale

@@ -4,9 +4,9 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.bases import Indicators, Legendre, Spline, Trigonometric
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.marginal import Marginal
-from basisfit.spaces.space import Axis
 
 
 def collocation(spline: Spline) -> tuple[Floats, Floats]:

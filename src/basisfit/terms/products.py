@@ -8,7 +8,8 @@ import numpy as np
 
 from basisfit.arrays import Flags, Floats, Integers
 from basisfit.posterior.product_prior import LARGEST_GROUP, ProductPrior, groups_of
-from basisfit.spaces.space import Axis, TensorSpace
+from basisfit.spaces.axis import Axis
+from basisfit.spaces.tensor import TensorSpace
 from basisfit.terms.term import Term
 
 

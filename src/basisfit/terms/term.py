@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from basisfit.posterior.curve_prior import CurvePrior
 from basisfit.posterior.prior import Prior
 from basisfit.spaces.joined import joined
-from basisfit.spaces.space import CONSTANT, Space
+from basisfit.spaces.space import Space
+from basisfit.spaces.tensor import CONSTANT
 
 
 @dataclass(frozen=True, eq=False)

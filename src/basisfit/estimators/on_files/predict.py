@@ -32,7 +32,7 @@ class Written:
 
     rows: int
     unsupported: int  # predicted, but away from the training data
-    missing: int  # not predicted, for lack of an input
+    missing: int  # predicted as an average over an input that they lack, and training never did
     notes: tuple[str, ...]
     unseen: dict[str, str]  # for each column with labels that training did not have, the first of them
 
@@ -70,7 +70,6 @@ def predict_files(
         band: Floats = np.empty((0, 0))
         if interval == "simultaneous":  # one band for the whole table, not one for each batch
             band = fit.encoding.encode(sample_table(table, inputs, Threads(listener)).batch(), keep_missing=True)
-            band = band[:, ~np.isnan(band).any(axis=0)]
         measures = [_estimates(Target(fit), "", standard_error, interval, level, band)]
         for slope in slopes:
             name = f"derivative{slope.order if slope.order != 1 else ''}_{inputs[slope.column]}"
@@ -116,16 +115,12 @@ class _NewColumns:
         for name, codes in zip(encoding.kinds, x, strict=False):
             if isinstance(labels := batch.columns[name], Labels) and (new := codes == UNSEEN).any():
                 self.unseen.setdefault(name, labels.names[labels.codes[new.argmax()]])
-        whole = np.asarray(~np.isnan(x).any(axis=0))
-        x = x if whole.all() else x[:, whole]
         pieces = list(threaded_map(self._answer, np.array_split(x, x.shape[1] // _THREAD_ROWS + 1, axis=1)))
-        columns: dict[str, np.ndarray] = {}
-        for heading in pieces[0]:
-            columns[heading] = np.full(len(batch), False if heading == "supported" else np.nan)
-            columns[heading][whole] = np.concatenate([piece[heading] for piece in pieces])
+        columns = {heading: np.concatenate([piece[heading] for piece in pieces]) for heading in pieces[0]}
+        gapped = np.isnan(x).any(axis=0)
         self.rows += len(batch)
-        self.unsupported += int(np.count_nonzero(whole & ~columns["supported"]))
-        self.missing += len(batch) - x.shape[1]
+        self.unsupported += int(np.count_nonzero(~gapped & ~columns["supported"]))
+        self.missing += int(np.count_nonzero(gapped))
         if self._listener:
             self._listener(self.rows, self._total)
         return columns

@@ -13,7 +13,7 @@ from basisfit.passes.jobs import Response
 from basisfit.passes.levels import LevelSums
 from basisfit.passes.sums import Rows, accumulate
 from basisfit.spaces.block import total
-from basisfit.spaces.space import TensorSpace
+from basisfit.spaces.space import Space
 from basisfit.tables.encoding import refuse
 from basisfit.tables.table import Batch
 
@@ -48,7 +48,7 @@ def gather(fit: Fit, batch: Batch, outputs: tuple[str, ...], weight: str | None)
     return Totals(tuple(sums), tuple(histograms), np.array([x.min(axis=1), x.max(axis=1)]), centred @ centred.T)
 
 
-def _space_sums(space: TensorSpace, rows: Rows, model: Model) -> SpaceSums:
+def _space_sums(space: Space, rows: Rows, model: Model) -> SpaceSums:
     if model.factors:
         return SpaceSums.of(LevelSums.of(space, rows, model.factors))
     return SpaceSums(accumulate(space, rows))

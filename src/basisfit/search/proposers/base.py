@@ -19,8 +19,10 @@ class Context:
     budget: Budget
 
 
-# Given the candidates so far, best first, it gives the terms of one more, or none. It may ask for passes.
-Proposer = Callable[[Sequence[Candidate], Context], Job[Sequence[Term]]]
+Proposal = Sequence[Term]  # those of one candidate
+
+# Given the candidates so far, best first, it gives any number of proposals. It may ask for passes on the way.
+Proposer = Callable[[Sequence[Candidate], Context], Job[list[Proposal]]]
 
 PROPOSERS: list[Proposer] = []
 

@@ -13,10 +13,11 @@ from basisfit.posterior.curve_family import Effort
 from basisfit.posterior.curve_prior import CurvePrior
 from basisfit.posterior.solve import Joint, evidence_alone
 from basisfit.search.candidate import Candidate
-from basisfit.search.proposers.base import Context, register_proposer
+from basisfit.search.proposers.base import Context, Proposal, register_proposer
 from basisfit.search.proposers.knots import adaptive_spline
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block
-from basisfit.spaces.space import Axis, TensorSpace
+from basisfit.spaces.tensor import TensorSpace
 from basisfit.terms.term import Term
 from basisfit.tuning import TUNING
 
@@ -33,11 +34,11 @@ def curve(data: Data, column: int, knots: int, effort: Effort = "full", coarse: 
 
 
 @register_proposer
-def curves(candidates: Sequence[Candidate], context: Context) -> Job[Sequence[Term]]:
+def curves(candidates: Sequence[Candidate], context: Context) -> Job[list[Proposal]]:
     """The best candidate along the inputs' own axes, with a curve in place of each main effect that gains by one."""
-    leader = next((one for one in candidates if one.products and not one.products.space.rotated), None)
+    leader = next((one for one in candidates if one.products and one.space.separable), None)
     if leader is None or leader.products is None or context.structure.max_terms:
-        return ()
+        return []
     products, found = leader.products, {}
     data, knots, fitted = context.data.thinned(context.budget.search_rows), context.budget.knots, [leader.mean]
     for column in _suspects(leader, context):
@@ -54,11 +55,11 @@ def curves(candidates: Sequence[Candidate], context: Context) -> Job[Sequence[Te
                 term = replace(term, prior=term.prior.matched(fit.sums))
             found[column], fitted = term, [*others, fit.mean]
     if not found:
-        return ()
+        return []
     margins = tuple(replace(m, alone=m.alone and _column_of(m.axis) not in found) for m in products.basis.margins)
     basis = replace(products.basis, margins=margins)
     indices = products.indices[basis.allowed(products.indices)]
-    return [*([basis.term(indices, products.prior)] if len(indices) else []), *found.values()]
+    return [[*([basis.term(indices, products.prior)] if len(indices) else []), *found.values()]]
 
 
 def _column_of(axis: Axis) -> int | None:

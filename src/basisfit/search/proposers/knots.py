@@ -9,8 +9,9 @@ from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job
 from basisfit.passes.moments import Grid
 from basisfit.passes.sums import spline_sums
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.marginal import Marginal
-from basisfit.spaces.space import Axis, TensorSpace
+from basisfit.spaces.tensor import TensorSpace
 
 _PASSES = 3
 _CUTS = 16  # into which a pass cuts each of the finest cells, where a jump has used them up

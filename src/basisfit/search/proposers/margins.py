@@ -12,10 +12,10 @@ from basisfit.bases import Basis, Line
 from basisfit.passes.data import Data
 from basisfit.projection.families import placed_axis, spans_constant
 from basisfit.search.candidate import Candidate
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.smooth_axes import category_axis, cycle_axis, polynomial_axis, wave_axis
-from basisfit.spaces.space import Axis
 from basisfit.terms.products import Margin, ProductBasis
 from basisfit.terms.structure import Structure
 from basisfit.tuning import TUNING
@@ -88,6 +88,12 @@ def _settled_margins(data: Data, structure: Structure, style: Style, count: int)
         # Higher harmonics are aliases. The slack is for months, which vary in length.
         harmonics = int(np.clip(period / step / 2 + 0.15, 1, _MOST_HARMONICS))
         yield Margin(cycle_axis(column, marginal.linear.centres[0], period, harmonics), column, 2)
+    yield from coded_margins(data)
+
+
+def coded_margins(data: Data) -> Iterator[Margin]:
+    """Those of the flags for gaps, and of the categories."""
+    variables, x = data.variables, data.sample.x
     for column in variables.flags:
         centred = Coordinate((column,), (float(x[column].mean()),), (2.0,))
         yield Margin(Axis(centred, Line(), 1), variables.sources[column])

@@ -56,12 +56,17 @@ class ScoreTests:
         if not len(tried):
             return merits
         space, owners = self.basis.space(indices[tried])
-        cross, squares, roots = np.zeros(len(space)), np.zeros(len(space)), np.sqrt(rows.weights)
+        cross, variances, roots = np.zeros(len(space)), np.zeros((len(space), 2)), np.sqrt(rows.weights)
+        standard = self.scores / roots
+        # The model's variance of a score, and the sandwich: by the larger, no single row can call for a function.
+        spreads = np.column_stack([np.full(len(rows), self.scores @ rows.y / len(rows)), standard**2])
         for run, design in space.designs(rows.x, roots):
-            cross += design @ (self.scores[run] / roots[run])
-            squares += np.einsum("ij,ij->i", design, design)
-        noise = float(self.scores @ rows.y) / len(rows) + 1e-300
-        sizes, statistics = np.bincount(owners), np.bincount(owners, cross**2 / (squares + 1e-9) / noise)
+            cross += design @ standard[run]
+            variances += np.square(design, out=design) @ spreads[run]
+        sizes, statistics = (
+            np.bincount(owners),
+            np.bincount(owners, cross**2 / (variances.max(axis=1) + 1e-9 * spreads[0, 0] + 1e-300)),
+        )
         chance = math.log(len(tried) + 4 * len(self.basis.margins) ** 2)
         called = statistics > sizes - 1 + 2 * np.sqrt((sizes - 1) * chance) + 2 * chance  # Laurent and Massart's bound
         merits[tried] = called * statistics / sizes * self.count / len(rows)
