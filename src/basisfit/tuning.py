@@ -27,13 +27,16 @@ class Tuning:
     # Radial functions.
     costly_interactions: float = 0.006  # their effective dimension for each row, from which radial functions are tried
     costly_fit: float = 0.08  # or that of the whole fit
-    rank_share: float = 0.0
+    rank_share: float = 1.0
     linear_reach: float = 2.0  # in robust standard deviations: beyond it, distances along a number are logarithmic
+    redundancy: float = 0.01
     length_spread: float = 1.0  # the prior standard deviation of the log lengths about their mean
 
     # Stacking. Each candidate pays for parameters that its leverages do not show, which also steadies the shares.
     hidden_parameters: float = 3.0
     hidden_in_features: float = 7.0  # the places and widths that were searched, where a curve has features
+    selection_optimism: float = 0.5  # noise variances for each degree of freedom in products, beyond the usual two
+    share_ridge: float = 0.4  # in standard errors of the difference between two losses
     least_share: float = 0.08  # a candidate that would get less is not worth its size and time
 
     # Error variances grow by these factors, as the functions were chosen on the same rows.

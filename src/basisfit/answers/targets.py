@@ -38,6 +38,13 @@ class Target:
         return gaps.over_gaps(self._values, self.fit.support, x, gaps.mean)
 
     def _values(self, x: Floats) -> Floats:
+        values = self._predictors(x)
+        for row, model in zip(values, self.fit.models, strict=True):
+            if not model.likelihood.linear:
+                row[:] = model.likelihood.link.mean(row)
+        return values
+
+    def _predictors(self, x: Floats) -> Floats:
         if not self.order and x.shape[1] >= _MANY_ROWS:
             return np.array([model(x) for model in self.fit.tabulated])
         return np.array([model(x, self.column, self.order) for model in self.fit.models])
@@ -47,10 +54,11 @@ class Target:
         return np.asarray(np.hypot(own, gaps.spread_over_gaps(self._values, self.fit.support, x)))
 
     def _errors(self, x: Floats) -> Floats:
-        fit = self.fit
-        return np.array(
-            [intervals.standard_error(m, m.support or fit.support, x, self.column, self.order) for m in fit.models]
-        )
+        errors = []
+        for model in self.fit.models:
+            own = intervals.standard_error(model, model.support or self.fit.support, x, self.column, self.order)
+            errors.append(own if model.likelihood.linear else own * model.likelihood.link.slope(model(x)))
+        return np.array(errors)
 
     def interval(self, level: float, kind: intervals.Kind, band: Floats) -> Callable[[Floats], Floats]:
         """The function from x to ends of shape (outputs, 2, rows). A simultaneous one holds over the rows `band`."""

@@ -1,19 +1,20 @@
 """The one path from a table to fitted models: profile, prepare, estimate, finish."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError, numerical_failures
+from basisfit.likelihoods import Gaussian, Likelihood
 from basisfit.limits import MAX_INPUTS, MAX_OUTPUTS, MAX_TERMS
 from basisfit.model.assembly import assemble, level_effects
 from basisfit.model.fit import Fit, Method
 from basisfit.model.model import Model
-from basisfit.model.noise import Estimate
 from basisfit.model.outliers import outliers_share, trimmed
+from basisfit.model.solution import Estimate
 from basisfit.model.support import Support, describe_support
 from basisfit.passes.data import Data, Variables
 from basisfit.passes.jobs import Job, finish, run_together
@@ -37,6 +38,7 @@ class Settings:
     method: Structure | Projection
     robust: bool = False
     drop_missing: bool = False  # leave out rows with no response, rather than refuse them
+    likelihood: Likelihood = field(default_factory=Gaussian)
 
     @property
     def screens(self) -> bool:
@@ -56,7 +58,8 @@ def fit_models(
         factors = preparation.factors(every_category=projecting)
         centred = not isinstance(method, Projection) or method.trend is not None
         outputs = [
-            preparation.prepare(name, place, settings.screens, centred) for place, name in enumerate(roles.outputs)
+            preparation.prepare(name, place, settings.screens, centred, settings.likelihood.linear)
+            for place, name in enumerate(roles.outputs)
         ]
         jobs = [_fit_output(output, factors, settings) for output in outputs]
         models, searches = zip(*run_together(jobs, table.parts(roles.names), preparation.layout, runner), strict=True)
@@ -116,25 +119,26 @@ def _check(table: Table, roles: Roles, method: Structure | Projection) -> None:
         raise BasisfitError(f"column {labelled[0]!r} holds labels, so it takes no basis, period or place on a map")
 
 
-def _estimate(data: Data, method: Structure | Projection) -> Job[tuple[Estimate, Search | None]]:
+def _estimate(data: Data, settings: Settings) -> Job[tuple[Estimate, Search | None]]:
+    method = settings.method
     if isinstance(method, Projection):
         return (yield from project(data, method))
-    return (yield from shrink(data, method)), None
+    return (yield from shrink(data, method, settings.likelihood)), None
 
 
 def _fit_output(
     prepared: Prepared, factors: tuple[Factor, ...], settings: Settings
 ) -> Job[tuple[Model, Search | None]]:
-    data, method, notes = replace(prepared.data, factors=factors), settings.method, list(prepared.notes)
+    data, notes = replace(prepared.data, factors=factors), list(prepared.notes)
     if data.factors:
-        data = yield from _with_ratios(data, method)
+        data = yield from _with_ratios(data, settings)
     if settings.robust:
-        data = trimmed(data, partial(_pilot, method=method))
+        data = trimmed(data, partial(_pilot, settings=settings))
         if dropped := round((1 - len(data.sample) / len(prepared.data.sample)) * prepared.data.count):
             notes.append(
                 f"the robust fit left out {'' if data.complete else 'about '}{dropped:,} rows far from the rest"
             )
-    estimate, search = yield from _estimate(data, method)
+    estimate, search = yield from _estimate(data, settings)
     (levels, used), offsets = (yield from level_effects(estimate)), []
     if prepared.unscreened is not None:
         outcome = "the robust fit left that out"
@@ -144,18 +148,20 @@ def _fit_output(
             outcome = "that moves the whole fit, as it does the mean, unless the fit is made robust"
         notes.append(f"{data.response.name} is far from that of all nearby rows in {prepared.outliers}; {outcome}")
     model = assemble(estimate, levels, offsets, estimate.solution.dimension + used, prepared.rows)
-    return replace(model, selection=None if search is None else search.selection(), notes=tuple(notes)), search
+    selection = None if search is None else search.selection()
+    return replace(model, selection=selection, notes=tuple(notes), family=settings.likelihood.name), search
 
 
-def _pilot(complete: Data, method: Structure | Projection) -> tuple[Estimate, list[Block]]:
-    estimate = finish(_estimate(complete, method))[0]
+def _pilot(complete: Data, settings: Settings) -> tuple[Estimate, list[Block]]:
+    estimate = finish(_estimate(complete, settings))[0]
     return estimate, [*estimate.solution.blocks, *finish(level_effects(estimate))[0]]
 
 
-def _with_ratios(data: Data, method: Structure | Projection) -> Job[Data]:
+def _with_ratios(data: Data, settings: Settings) -> Job[Data]:
     """The data with the variance of each factor's effects estimated, from the residuals of an additive pilot."""
     part = data.only(data.sample)
     part = replace(part, factors=finish(part.level_sums()).tuned(part.factors))
-    method = replace(method, max_interaction=1) if isinstance(method, Structure) else method
-    residuals = data.minus(finish(_estimate(part, method))[0].solution.blocks)
+    if isinstance(settings.method, Structure):
+        settings = replace(settings, method=replace(settings.method, max_interaction=1))
+    residuals = data.minus(finish(_estimate(part, settings))[0].solution.blocks)
     return replace(data, factors=(yield from residuals.level_sums()).tuned(part.factors))

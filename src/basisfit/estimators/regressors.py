@@ -139,7 +139,9 @@ def _compared(model: Result, X: Any, y: Any, weights: Any = None) -> tuple[Float
         np.ones(len(observed)) if weights is None else next(iter(split_columns(weights, "sample_weight").values()))
     )
     pairs = zip(observed.T, model._fit.models, strict=True)
-    coded = np.any([np.isnan(without_codes(own, fitted.missing_codes)) & ~np.isnan(own) for own, fitted in pairs], axis=0)
+    coded = np.any(
+        [np.isnan(without_codes(own, fitted.missing_codes)) & ~np.isnan(own) for own, fitted in pairs], axis=0
+    )
     return observed[~coded], model.predict(X)[~coded], np.asarray(weights, float)[~coded]
 
 

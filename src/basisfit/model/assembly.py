@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from basisfit.likelihoods.noise_function import relative_noise
 from basisfit.model.continuation import continuation
 from basisfit.model.level_effects import level_blocks, level_leverages
 from basisfit.model.model import Model
-from basisfit.model.noise import Estimate, Noise, noise_quantiles, relative_noise
-from basisfit.model.solution import affordable_rows
+from basisfit.model.noise import Noise, noise_quantiles
+from basisfit.model.solution import Estimate, affordable_rows
 from basisfit.model.validation import validate
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job

@@ -24,7 +24,9 @@ class Lookup:
     @classmethod
     def of(cls, models: Sequence[Model], inputs: Sequence[Input]) -> "Lookup | None":
         """None if an input is not a plain number, a space is no tensor product, or tables would lose accuracy."""
-        if any(column.kind != "number" or column.gaps for column in inputs):
+        if any(column.kind != "number" or column.gaps for column in inputs) or not all(
+            m.likelihood.linear for m in models
+        ):
             return None
         axes: list[Axis] = []
         terms: list[list[int]] = []  # the output, then the places of the factors among all the axes' functions

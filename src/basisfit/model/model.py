@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from basisfit.arrays import Floats
+from basisfit.likelihoods import LIKELIHOODS, Gaussian, Likelihood
 from basisfit.model.member import Member
 from basisfit.model.noise import Noise
 from basisfit.model.solution import Limit
@@ -41,7 +42,10 @@ class Quality:
 
 @dataclass(frozen=True)
 class Model:
-    """y = centre + scale · Σ blocks(x). Blocks and noise are in units of `scale`; x is (columns, rows), encoded."""
+    """The predictor is centre + scale · Σ blocks(x), for encoded x of shape (columns, rows).
+
+    Blocks and noise are in units of `scale`. The likelihood's link turns the predictor into the mean of y.
+    """
 
     name: str
     centre: float
@@ -63,13 +67,22 @@ class Model:
     notes: tuple[str, ...] = ()
     support: Support | None = None  # of its own rows, if it lacks some that other outputs have
     missing_codes: tuple[float, ...] = ()  # values of y, such as -999, that were taken for gaps
+    family: str = Gaussian.name
+
+    def __post_init__(self) -> None:
+        if self.family not in LIKELIHOODS:
+            raise ValueError(f"the likelihood {self.family!r} is not known: upgrade basisfit")
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return LIKELIHOODS[self.family]
 
     @property
     def blocks(self) -> list[Block]:
         return [*(member.block for member in self.members), *self.levels, *self.offsets, *self.tails, *self.errors]
 
     def __call__(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
-        """The function, or its derivative in one column."""
+        """The predictor, or its derivative in one column."""
         values = total(self.blocks, x, column, order)
         values *= self.scale
         return values if order else values + self.centre

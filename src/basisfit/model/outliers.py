@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.model.noise import Estimate, Shape, relative_noise
+from basisfit.likelihoods.noise_function import Shape, relative_noise
+from basisfit.model.solution import Estimate
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job
 from basisfit.passes.sums import Rows

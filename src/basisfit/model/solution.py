@@ -1,14 +1,16 @@
 """What an estimator returns for one standardised output."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from basisfit.arrays import Floats
+from basisfit.likelihoods.noise_function import Shape
 from basisfit.model.member import Member
 from basisfit.passes.data import Data
+from basisfit.passes.serial import Serial
 from basisfit.passes.sums import Rows
 from basisfit.spaces.block import Block
 from basisfit.spaces.space import Space
@@ -17,6 +19,8 @@ from basisfit.spaces.space import Space
 Limit = Literal["noise", "stability", "terms", "precision", "fixed"]
 
 MOST_LEVERAGE = 0.95  # beyond it, a row's residual says nothing about its error when left out
+_NOTABLE_LEVERAGE = 0.02  # on average
+_LEVERAGE_ROWS, _LEVERAGE_WORK = 3000, 1e8
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,31 @@ class Solution:
         return data.residuals(self.blocks).y / (1 - self.leverages(data.sample))
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """A solution with what was learnt about the noise. The data's weights allow for `shape`."""
+
+    solution: Solution
+    data: Data
+    shape: Shape | None = None
+    serial: Serial | None = None
+
+
+def standard_residuals(data: Data, solution: Solution) -> Rows:
+    """The sample's residuals, scaled so that each has the variance of a row of weight 1."""
+    rows = data.residuals(solution.blocks)
+    free: Floats = np.ones(1)
+    if data.serial is not None:  # correlated residuals come in runs, which would pass for uneven noise
+        return replace(
+            rows[np.argsort(rows.x[data.serial.column], kind="stable")],
+            y=data.serial.whiten(rows.y[None], rows)[0],
+        )
+    if solution.dimension > _NOTABLE_LEVERAGE * data.count:
+        rows = rows.thinned(_LEVERAGE_ROWS)
+        free = 1 - solution.leverages(rows)
+    return replace(rows, y=rows.y * np.sqrt(rows.weights / free))
+
+
 def affordable_rows(spaces: Sequence[Space]) -> int:
     """How many rows to take leverages of, since each costs the square of the functions."""
-    return max(3000, int(1e8 / max(map(len, spaces)) ** 2))
+    return max(_LEVERAGE_ROWS, int(_LEVERAGE_WORK / max(map(len, spaces)) ** 2))

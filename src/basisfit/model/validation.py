@@ -7,8 +7,7 @@ import numpy as np
 from basisfit.arrays import Floats, Integers
 from basisfit.model.level_effects import level_leverages
 from basisfit.model.model import Quality
-from basisfit.model.noise import Estimate
-from basisfit.model.solution import Solution
+from basisfit.model.solution import Estimate, Solution
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import finish
 

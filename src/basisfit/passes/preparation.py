@@ -62,8 +62,11 @@ class Preparation:
             *([] if group is None else [Factor(len(self.x) - 1, group.level_count, group=True)]),
         )
 
-    def prepare(self, name: str, place: int, screen: bool, centred: bool) -> Prepared:
-        """The data of output number `place`. With `screen`, copies are merged and gross outliers set aside."""
+    def prepare(self, name: str, place: int, screen: bool, centred: bool, additive: bool = True) -> Prepared:
+        """The data of output number `place`. With `screen`, copies are merged and gross outliers set aside.
+
+        Only where the noise is `additive` can outliers be told by their size, or y be standardised.
+        """
         count = self.profile.rows - self.profile.ranges[name].missing
         codes = self.profile.codes.get(name, ())
         rows, used = Response(name).usable(self.batch, self.x, self.weights)
@@ -83,11 +86,14 @@ class Preparation:
             rows, sources = merged.rows, sources[merged.sources]
         order = _canonical_order(rows)
         rows, sources = rows[order], sources[order]
-        outliers, places = self._outliers(name, place, rows, sources, complete) if screen else (np.empty(0), [])
+        outliers, places = (
+            self._outliers(name, place, rows, sources, complete) if screen and additive else (np.empty(0), [])
+        )
         clean = drop_values(outliers, rows).y if places else rows.y
         centre = float(clean.mean() if clean.min() < clean.max() else clean[0]) if centred else 0.0
         size = float(np.abs(clean - centre).max()) or abs(centre) or 1.0  # first, so that squares cannot overflow
         scale = size * (float(np.sqrt(np.mean(((clean - centre) / size) ** 2))) or 1.0)
+        centre, scale = (centre, scale) if additive else (0.0, 1.0)
         rows = replace(rows, y=(rows.y - centre) * (1 / scale))
         data = Data(
             rows,

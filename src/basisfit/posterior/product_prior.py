@@ -143,7 +143,15 @@ class ProductPrior(Prior):
         joint = np.count_nonzero(self.indices, axis=1) > 1
         weak = joint | (freedom > TUNING.rows_for_weak_main_effects)
         offsets, values = np.zeros(len(self.owners)), self._values()[used]
-        return Normal(offsets, matrix[self.owners], values, hyperprior, 1.0 * weak[self.owners], 1.0 * joint[self.owners], scarcity=scarcity)
+        return Normal(
+            offsets,
+            matrix[self.owners],
+            values,
+            hyperprior,
+            1.0 * weak[self.owners],
+            1.0 * joint[self.owners],
+            scarcity=scarcity,
+        )
 
     def tuned(self, parameters: Floats) -> Self:
         (_, used, groups), values = self._linear, self._values()

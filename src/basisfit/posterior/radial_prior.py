@@ -7,12 +7,12 @@ from basisfit.posterior.dense import lapack
 from basisfit.posterior.prior import Ridge
 from basisfit.spaces.radial import RadialSpace, bumps
 
-_REDUNDANT = 1e-6  # the share of its variance that the others leave a centre, below which it is not needed
+_REDUNDANT = 1e-6  # the share of its variance that the others must leave a centre, for the arithmetic to hold
 
 
-def needed_centres(space: RadialSpace) -> Integers:
-    """By a pivoted Cholesky factor."""
-    _, pivots, rank, _ = lapack().dpstrf(_covariance(space), lower=1, tol=_REDUNDANT)
+def needed_centres(space: RadialSpace, negligible: float) -> Integers:
+    """Those that leave no other more than a negligible share of its variance, by a pivoted Cholesky factor."""
+    _, pivots, rank, _ = lapack().dpstrf(_covariance(space), lower=1, tol=max(negligible, _REDUNDANT))
     return np.asarray(pivots[:rank] - 1)
 
 

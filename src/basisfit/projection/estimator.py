@@ -8,10 +8,10 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.errors import StabilityWarning
+from basisfit.likelihoods.noise_function import fit_shape, relative_noise, reweighed
 from basisfit.model.member import Member
 from basisfit.model.model import Selection
-from basisfit.model.noise import Estimate, fit_shape, relative_noise, reweighed, standard_residuals
-from basisfit.model.solution import Solution
+from basisfit.model.solution import Estimate, Solution, standard_residuals
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job
 from basisfit.passes.sums import Sums, orthonormalised

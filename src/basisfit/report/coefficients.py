@@ -49,7 +49,10 @@ def _named(space: Space, fit: Fit) -> Iterator[tuple[int, Function]]:
     functions, terms = [[("", 1.0), *_functions(axis, fit)] for axis in space.axes], space.terms
     for place in np.lexsort((*terms.T[::-1], *(terms.T[::-1] == 0), np.count_nonzero(terms, axis=1))).tolist():
         factors = [along[index] for along, index in zip(functions, terms[place], strict=True)]
-        yield place, (" * ".join(name for name, _ in factors if name) or "constant", math.prod(size for _, size in factors))
+        yield (
+            place,
+            (" * ".join(name for name, _ in factors if name) or "constant", math.prod(size for _, size in factors)),
+        )
 
 
 def _name(fit: Fit, column: int) -> str:

@@ -28,11 +28,23 @@ def to_python(fit: Fit, name: str) -> str:
     if not name.isidentifier() or keyword.iskeyword(name) or hasattr(builtins, name):
         raise BasisfitError(f"name must be an identifier that Python does not use itself, not {name!r}")
     outputs = [
-        (float(model.centre), float(model.scale), [_block(part) for b in model.blocks for part in b.parts if part.coefficients.any()])
+        (
+            float(model.centre),
+            float(model.scale),
+            [_block(part) for b in model.blocks for part in b.parts if part.coefficients.any()],
+        )
         for model in fit.models
     ]
     inputs = [
-        (column.name, column.kind, list(column.levels), bool(column.gaps), float(column.fill), [*column.missing_codes], [] if column.gaps else stand_ins.tolist())
+        (
+            column.name,
+            column.kind,
+            list(column.levels),
+            bool(column.gaps),
+            float(column.fill),
+            [*column.missing_codes],
+            [] if column.gaps else stand_ins.tolist(),
+        )
         for column, stand_ins in zip(fit.encoding.inputs, fit.support.stand_ins, strict=False)
     ]
     template = files("basisfit.report").joinpath("templates/function.py.jinja").read_text(encoding="utf-8")
@@ -71,7 +83,12 @@ def _block(block: Block) -> tuple[Any, ...]:
     Radial functions have the axes of their features, their coefficients, their centres and their profile.
     """
     if isinstance(radial := block.space, RadialSpace):
-        return [_axis(axis) for axis in radial.axes], block.coefficients.tolist(), radial.centres.tolist(), radial.profile
+        return (
+            [_axis(axis) for axis in radial.axes],
+            block.coefficients.tolist(),
+            radial.centres.tolist(),
+            radial.profile,
+        )
     sums, space, coefficients = block.space.folded(block.coefficients)
     assert isinstance(space, TensorSpace)
     terms = [

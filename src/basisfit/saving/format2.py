@@ -172,6 +172,7 @@ class Model(Record):
     notes: tuple[str, ...]
     support: Support | None
     missing_codes: tuple[float, ...] = ()
+    family: str = "gaussian"
 
 
 class Input(Record):

@@ -8,6 +8,7 @@ import numpy as np
 
 from basisfit.bases.base import REGISTERED, Basis
 from basisfit.errors import BasisfitError
+from basisfit.likelihoods import noise_function
 from basisfit.model import fit, member, model, noise, pool, support
 from basisfit.passes import jobs, levels, serial, sums
 from basisfit.saving import format2
@@ -35,7 +36,7 @@ _CLASSES: dict[type[format2.Record], type] = {
     format2.RadialSpace: radial.RadialSpace,
     format2.Selection: model.Selection,
     format2.Serial: serial.Serial,
-    format2.Shape: noise.Shape,
+    format2.Shape: noise_function.Shape,
     format2.SpaceSums: pool.SpaceSums,
     format2.Spelling: spelling.Spelling,
     format2.Spread: support.Spread,

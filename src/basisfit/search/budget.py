@@ -35,7 +35,7 @@ class Budget:
         affordable = min(MAX_TERMS, _LEVEL_SUMS / (1 + sum(factor.levels for factor in data.factors)))
 
         def functions(wanted: float) -> int:
-            return int(min(structure.max_terms or max(np.clip(wanted, *_FUNCTIONS), main_effects), affordable))
+            return int(min(structure.max_terms or np.clip(max(wanted, main_effects), *_FUNCTIONS), affordable))
 
         # The more inputs share the rows, the less detail each can show.
         resolutions = np.clip([count / 4, 1.2 * count**0.5, 0.7 * count**0.5], [6, 8, 8], [150, 80, 48])

@@ -75,6 +75,12 @@ class Candidate:
         features = TUNING.hidden_in_features * sum(curve.featured for curve in curves)
         return TUNING.hidden_parameters + features + sum(term.fitted_numbers for term in self.terms)
 
+    @property
+    def searched_share(self) -> float:
+        """The share of its effective dimension that lies in products, which were picked from many."""
+        count = 0 if self.products is None else len(self.products.space)
+        return float(self.posterior.determined[1 : 1 + count].sum()) / self.posterior.dimension
+
     @cached_property
     def mean(self) -> Block:
         return Block(self.space, self.posterior.mean)

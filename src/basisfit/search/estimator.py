@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from basisfit.model.noise import Estimate
-from basisfit.model.solution import Solution
+from basisfit.likelihoods import Likelihood
+from basisfit.model.solution import Estimate, Solution
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job
 from basisfit.passes.serial import Serial
@@ -15,18 +15,21 @@ from basisfit.search.correlation import discounted, is_series, long_series, time
 from basisfit.search.loop import search
 from basisfit.search.noise import allow_for_noise
 from basisfit.search.pilot import NOISE_FREE, Pilot
+from basisfit.search.scoring import scored
 from basisfit.search.timing import best_in_time
 from basisfit.terms.structure import Structure
 
 _COMPARED_ROWS = 2000
 
 
-def shrink(data: Data, structure: Structure) -> Job[Estimate]:
+def shrink(data: Data, structure: Structure, likelihood: Likelihood) -> Job[Estimate]:
+    if not likelihood.linear:
+        return (yield from scored(data, likelihood, lambda working: search(Pilot(working, structure), working)))
     if not data.variables.used or (data.complete and not np.ptp(data.sample.y)):
         return (yield from project(replace(data, variables=data.variables.none()), Projection(trend="constant")))[0]
     pilot = best_in_time(Pilot(data, structure))
     data, serial = yield from _with_correlation(pilot)
-    stack = yield from search(lambda: pilot.candidates, pilot.data, data, pilot.structure)
+    stack = yield from search(pilot, data)
     estimate = replace((yield from allow_for_noise(stack, data, pilot.structure)), serial=serial)
     seasonal = pilot.structure.cycles and data.variables.dates
     unconstrained = replace(structure, coordinates=()) == Structure() and not seasonal

@@ -1,79 +1,41 @@
-"""The search: explore each start on a few rows, then carry the useful candidates over to more and more of them."""
+"""The search: carry a pilot's useful candidates over to more and more rows, and let the proposers add theirs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from basisfit.passes.data import Data
-from basisfit.passes.jobs import Job, finish
+from basisfit.passes.jobs import Job
 from basisfit.search.budget import Budget
 from basisfit.search.candidate import Candidate
+from basisfit.search.pilot import Pilot
 from basisfit.search.proposers import PROPOSERS, Context
-from basisfit.search.proposers.curves import FEWEST_KNOTS, curve
-from basisfit.search.proposers.margins import Style, aligned_basis, turned_basis
-from basisfit.search.proposers.products import first_products, grown
+from basisfit.search.proposers.curves import curve
+from basisfit.search.proposers.products import grown
 from basisfit.search.proposers.pruning import pruned, trimmed
 from basisfit.search.stacking import Stack
-from basisfit.terms.products import ProductBasis
-from basisfit.terms.structure import Structure
+from basisfit.search.starts import lone_column
 from basisfit.terms.term import space_of
 
-_PILOT_ROUNDS, _LATER_ROUNDS = 8, 3
-_PILOT_KNOTS = 45
-_EVEN_DESIGN_ROWS = 300  # with fewer, a design that looks even may not be
+_LATER_ROUNDS = 3
 _CONTENDER = 8.0  # of log evidence behind the best, within which more rows may reverse the order
 _TURNED_LEAD = 20.0  # of log evidence, for turned margins to be worth giving up local moments
 _FAR_LESS = 0.85
 _MINOR = 0.4  # of the largest share: a start that suits the data so badly would want the most functions, to no end
 
 
-def explore(pilot: Data, data: Data, structure: Structure) -> list[Candidate]:
-    """A candidate from each start, on a pilot that is in memory. The starts suit all the `data`."""
-    budget = Budget.of(data, structure)
-    if (column := _lone_column(data, structure, budget)) is not None:
-        whole = pilot.count == data.count
-        term = finish(
-            curve(pilot, column, *((budget.knots,) if whole else (min(budget.knots, _PILOT_KNOTS), "pilot")))
-        )[0]
-        return [finish(Candidate.fitted([term], pilot))]
-
-    def start(basis: ProductBasis) -> Candidate:
-        most = budget.pilot_functions
-        return finish(grown(first_products(basis, most), pilot, most, _PILOT_ROUNDS))
-
-    def aligned(style: Style) -> Candidate:
-        return start(aligned_basis(data, structure, style, budget.resolution))
-
-    marginals = [data.variables.marginals[c] for c in data.variables.smooth if c not in structure.coordinates]
-    candidates, even = [aligned("even")], all(marginal.even for marginal in marginals)
-    if marginals and not structure.cycles:
-        if not even or pilot.count < _EVEN_DESIGN_ROWS:
-            candidates.append(aligned("ranked"))
-        if even and not candidates[0].saturated:  # polynomials need a smooth function, and no empty corner
-            candidates.append(aligned("polynomial"))
-    leader = max(candidates, key=lambda candidate: candidate.evidence)
-    if (basis := turned_basis(data, structure, leader, budget.resolution)) is not None:
-        candidates.append(start(basis))
-    return candidates
-
-
-def _lone_column(data: Data, structure: Structure, budget: Budget) -> int | None:
-    """The only input, if nothing could be multiplied with it. Its main effect is then the whole model."""
-    used = data.variables.used
-    alone = len(used) == 1 and structure.free(data.variables.smooth) and not structure.cycles
-    return used[0] if alone and budget.knots >= FEWEST_KNOTS else None
-
-
-def search(explored: Callable[[], list[Candidate]], pilot: Data, data: Data, structure: Structure) -> Job[Stack]:
-    """`explored` gives the candidates of the pilot."""
+def search(first: Pilot, data: Data) -> Job[Stack]:
+    pilot, structure = first.data, first.structure
     budget, same_rows = Budget.of(data, structure), pilot.count == data.count
-    if (column := _lone_column(data, structure, budget)) is not None:
+    if (column := lone_column(data, structure, budget)) is not None:
         if same_rows:
-            return Stack.of(explored(), data, budget)
+            return Stack.of(first.candidates, data, budget)
         term, data = yield from curve(data, column, budget.knots)
         return Stack.of([(yield from Candidate.fitted([term], data))], data, budget)
-    stack = Stack.of(explored(), pilot, budget) if same_rows else _contenders(explored(), pilot, data, budget)
+    stack = (
+        Stack.of(first.candidates, pilot, budget) if same_rows else _contenders(first.candidates, pilot, data, budget)
+    )
     data = yield from data.gridded_for([one.space for one in stack.candidates])
     some = data if data.in_hand else data.thinned(budget.search_rows)
     if not same_rows:

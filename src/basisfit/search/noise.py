@@ -11,7 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.model.noise import Estimate, Shape, fit_shape, kurtosis, reweighed, standard_residuals
+from basisfit.likelihoods.noise_function import Shape, fit_shape, kurtosis, reweighed
+from basisfit.model.solution import Estimate, standard_residuals
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job
 from basisfit.passes.sums import Rows

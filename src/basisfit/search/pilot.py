@@ -8,7 +8,7 @@ from basisfit.passes.data import Data
 from basisfit.search.budget import PILOT_ROWS
 from basisfit.search.candidate import Candidate
 from basisfit.search.correlation import time_column
-from basisfit.search.loop import explore
+from basisfit.search.starts import explore
 from basisfit.terms.structure import Structure
 
 NOISE_FREE = 1e-6  # as a share of the variance of y

@@ -11,6 +11,7 @@ from basisfit.model.solution import MOST_LEVERAGE, Solution, affordable_rows
 from basisfit.passes.data import Data
 from basisfit.search.budget import Budget
 from basisfit.search.candidate import Candidate
+from basisfit.spaces.block import Block
 from basisfit.tuning import TUNING
 
 _LARGEST_ERROR = 1.5  # of a row that is left out, over the largest residual of any fit
@@ -32,6 +33,14 @@ class Stack:
             shares = convex_shares(products, budget.members, budget.member_cost * best.dimension * best.noise_variance)
         order = np.argsort(-shares.round(9), kind="stable")[: np.count_nonzero(shares)]
         return cls([candidates[k] for k in order], shares[order])
+
+    @property
+    def means(self) -> list[Block]:
+        """Blocks that add up to the stacked fit."""
+        return [
+            Block(one.space, share * one.posterior.mean)
+            for one, share in zip(self.candidates, self.shares, strict=True)
+        ]
 
     def solution(self, shifts: Sequence[Floats] | None = None) -> Solution:
         """`shifts` move each candidate's coefficients."""
@@ -75,6 +84,9 @@ def error_products(
             largest = _LARGEST_ERROR * np.abs(errors).max()
             errors = np.clip(errors / (1 - leverages), -largest, largest)
             losses += scale * errors**2 @ rows.weights
+            # The row that is left out still had its say in which products were chosen.
+            chosen = TUNING.selection_optimism * np.array([one.searched_share for one, _ in fits])
+            losses += scale * chosen * (leverages @ (rows.weights * np.median(errors**2, axis=0)))
         else:  # the square allows for new rows falling between the old
             losses += scale * (2 * leverages + leverages**2) @ noise
     else:  # no row can be left out alone, so this is generalised cross-validation
@@ -84,7 +96,10 @@ def error_products(
     halves = (losses - products.diagonal()) / 2
     unit = max(losses.min(), 1e-300) / data.effective_count
     hidden = unit * np.diag([one.hidden_parameters for one, _ in fits])
-    return np.asarray(products + halves + halves[:, None] + hidden)
+    # Losses that differ by less than their sampling error say little, so a ridge of that size draws the shares together.
+    first, second = errors[np.argsort(losses)[:2]]
+    ridge = TUNING.share_ridge * np.std(rows.weights * (first**2 - second**2)) * data.effective_count**0.5 / 2
+    return np.asarray(products + halves + halves[:, None] + hidden + ridge * np.eye(len(fits)))
 
 
 def convex_shares(products: Floats, most: int, cost: float = 0.0) -> Floats:

@@ -43,7 +43,9 @@ def limited_order(order: int) -> Cost:
 
 def fingerprints(indices: Integers | Flags) -> NDArray[np.uint64]:
     """A 64-bit hash of each row."""
-    return indices.astype(np.uint64) @ _MULTIPLIERS[: indices.shape[1]]
+    return np.asarray(
+        np.einsum("ij,j->i", indices, _MULTIPLIERS[: indices.shape[1]], dtype=np.uint64, casting="unsafe")
+    )
 
 
 def without(indices: Integers, known: Integers) -> Integers:
@@ -52,9 +54,12 @@ def without(indices: Integers, known: Integers) -> Integers:
     return indices[np.sort(first[first >= 0])]
 
 
-def neighbours(indices: Integers, highest: Integers, steps: Sequence[int] = (1,)) -> Integers:
-    """The other indices that lie some `steps` up one axis, and no higher than `highest`."""
-    moves = np.concatenate([step * np.eye(len(highest), dtype=np.int16) for step in steps])
+def neighbours(
+    indices: Integers, highest: Integers, steps: Sequence[int] = (1,), axes: Integers | None = None
+) -> Integers:
+    """The other indices that lie some `steps` up one of the `axes`, and no higher than `highest`."""
+    units = np.eye(len(highest), dtype=np.int16)[slice(None) if axes is None else axes]
+    moves = np.concatenate([step * units for step in steps])
     moved = (indices.astype(np.int16)[:, None] + moves).reshape(-1, len(highest))
     return without(moved[(moved <= highest).all(axis=1)], indices)
 

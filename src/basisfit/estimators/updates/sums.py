@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from basisfit.likelihoods.noise_function import relative_noise
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
-from basisfit.model.noise import relative_noise
 from basisfit.model.pool import SpaceSums, Totals, bin_edges, frozen_spaces, noise_powers
 from basisfit.passes.jobs import Response
 from basisfit.passes.levels import LevelSums

@@ -1,17 +1,20 @@
 """The inputs as bounded features of about unit variance, between which distances make sense."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from basisfit.arrays import Floats
+from basisfit.arrays import Floats, Integers
 from basisfit.bases import Indicators, Line
 from basisfit.passes.data import Data
 from basisfit.search.proposers.margins import map_marginals
 from basisfit.spaces.axis import Axis
 from basisfit.spaces.coordinate import Bend, Coordinate
+from basisfit.spaces.joined import side_by_side
 from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.smooth_axes import collocation
+from basisfit.spaces.tensor import TensorSpace
 from basisfit.terms.structure import Structure
 from basisfit.tuning import TUNING
 
@@ -20,20 +23,43 @@ _EMBEDDING = 8  # features for a large category
 _TAIL_SCALE = 0.3  # in robust standard deviations: that of the logarithm beyond a number's bulk
 
 
-def feature_groups(data: Data, structure: Structure) -> list[list[Axis]]:
-    """The features of a group share a length."""
+@dataclass(frozen=True)
+class Features:
+    space: TensorSpace
+    groups: Integers  # of each feature; those of a group share a length
+
+    @classmethod
+    def of(cls, data: Data, structure: Structure) -> "Features":
+        groups = list(_groups(data, structure))
+        space = side_by_side([TensorSpace.of(axis) for group in groups for axis in group])
+        return cls(space, np.repeat(np.arange(len(groups)), [sum(map(len, group)) for group in groups]))
+
+    def scaled(self, scales: Floats) -> TensorSpace:
+        """Each group's features times its scale."""
+        axes = self.space.axes
+        own = scales[self.groups[np.cumsum([0, *map(len, axes)])[:-1]]]
+        return replace(self.space, axes=tuple(a.combined(s * np.eye(len(a))) for a, s in zip(axes, own, strict=True)))
+
+
+def _groups(data: Data, structure: Structure) -> Iterator[list[Axis]]:
     variables, x = data.variables, data.sample.x
-    groups = [[_number(variables.marginals[column], x)] for column in structure.free(variables.smooth)]
-    if TUNING.rank_share:
-        groups += [[_rank(m, x)] for column in structure.free(variables.smooth) if not (m := variables.marginals[column]).even and len(m.distinct) > 2]
+    for column in structure.free(variables.smooth):
+        marginal = variables.marginals[column]
+        yield [_number(marginal, x)]
+        if TUNING.rank_share and not marginal.even and len(marginal.distinct) > 2:  # the evidence weighs the two views
+            yield [_rank(marginal, x)]
     if structure.coordinates:
         marginals = map_marginals(x, structure.coordinates)
         scales = np.array([np.hypot(*marginal.linear.weights) for marginal in marginals])
-        groups.append([m.line().combined(np.full((1, 1), s)) for m, s in zip(marginals, scales.min() / scales, strict=True)])
-    groups += [[Axis(Coordinate((column,), (0.0,), (2**0.5,)), Line(), 1)] for column in variables.flags]
+        yield [m.line().combined(np.full((1, 1), s)) for m, s in zip(marginals, scales.min() / scales, strict=True)]
+    for column in variables.flags:
+        yield [Axis(Coordinate((column,), (0.0,), (2**0.5,)), Line(), 1)]
     most = max(_LABEL_FEATURES // max(len(variables.categories), 1), 2)
-    groups += [[_labels(column, x[column], levels, most)] for column, levels in variables.categories.items()]
-    return groups + [[_labels(f.column, x[f.column], f.levels, min(most, _EMBEDDING))] for f in data.factors if not f.group]
+    for column, levels in variables.categories.items():
+        yield [_labels(column, x[column], levels, most)]
+    for factor in data.factors:
+        if not factor.group:
+            yield [_labels(factor.column, x[factor.column], factor.levels, min(most, _EMBEDDING))]
 
 
 def _number(marginal: Marginal, x: Floats) -> Axis:
@@ -50,7 +76,12 @@ def _rank(marginal: Marginal, x: Floats) -> Axis:
     spline, values = marginal.spline(24, 0.7), np.unique(marginal.ordered)
     points, interpolate = collocation(spline)
     ranks = np.searchsorted(marginal.ordered, values) + np.searchsorted(marginal.ordered, values, side="right")
-    axis = Axis(marginal.clamped, spline, spline.size, (interpolate @ np.interp(points, values, ranks / len(marginal.ordered) - 1))[None])
+    axis = Axis(
+        marginal.clamped,
+        spline,
+        spline.size,
+        (interpolate @ np.interp(points, values, ranks / len(marginal.ordered) - 1))[None],
+    )
     return axis.combined(1 / np.maximum(axis(x).std(axis=1, keepdims=True), 1e-3))
 
 

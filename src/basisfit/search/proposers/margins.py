@@ -20,11 +20,16 @@ from basisfit.terms.products import Margin, ProductBasis
 from basisfit.terms.structure import Structure
 from basisfit.tuning import TUNING
 
-Style = Literal["even", "ranked", "polynomial"]
+Style = Literal["even", "fenced", "ranked", "polynomial"]
 
 _MOST_DIRECTIONS, _MOST_DEGREE, _MOST_GIVEN, _MOST_HARMONICS = 8, 30, 60, 16
 _FEW_VALUES = 25
-_RANKED = {"even": 0.0, "ranked": 0.6, "few values": 0.9}  # how far functions are even in the ranks, rather than in x
+_RANKED = {
+    "even": 0.0,
+    "fenced": 0.0,
+    "ranked": 0.6,
+    "few values": 0.9,
+}  # how far functions are even in the ranks, rather than in x
 _RIDGE = 2.0  # the effective dimension of interactions from which they may be a ridge off the axes
 _GRADIENT_ROWS = 1500
 
@@ -32,7 +37,7 @@ _GRADIENT_ROWS = 1500
 def _smooth_margins(marginal: Marginal, source: int, style: Style, count: int) -> Iterator[Margin]:
     # A few functions more than the values can settle carry the uncertainty about what lies between them.
     count = min(count, len(marginal.distinct) + 2 if len(marginal.distinct) > 2 else 1)
-    marginal = marginal.fenced(TUNING.fence)
+    marginal = marginal if style == "even" else marginal.fenced(TUNING.fence)
     if style == "polynomial":
         yield Margin(polynomial_axis(marginal, min(count, _MOST_DEGREE)), source)
     else:
@@ -124,5 +129,5 @@ def turned_basis(data: Data, structure: Structure, pilot: Candidate, count: int)
     margins = list(_settled_margins(data, structure, "even", count))
     for direction in directions:
         coordinate = Coordinate(tuple(columns), centres, tuple((direction * scales).tolist()))
-        margins += _smooth_margins(Marginal(coordinate, data.sample.x), columns[0], "even", count)
+        margins += _smooth_margins(Marginal(coordinate, data.sample.x), columns[0], "fenced", count)
     return ProductBasis(tuple(margins), fitted_numbers=len(columns) * len(directions))

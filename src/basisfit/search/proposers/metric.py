@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from basisfit.arrays import Floats, Integers
+from basisfit.passes.sums import Rows
 from basisfit.posterior.dense import lapack
 from basisfit.posterior.evidence import log_evidence
 from basisfit.spaces.radial import Profile, bumps, profile_slope, squared_distances
@@ -24,30 +25,32 @@ class Metric:
     profile: Profile = "matern"
 
 
-def learned_metric(features: Floats, groups: Integers, y: Floats, weights: Floats) -> Metric:
+def learned_metric(features: Floats, groups: Integers, rows: Rows, generator: np.random.Generator) -> Metric:
     """`features` is (features, rows). The profile is Matérn's, unless the smoother one does better from there."""
-    generator, count = np.random.default_rng(0), groups.max() + 1
+    count = groups.max() + 1
 
     def batch() -> tuple[Floats, Floats, Floats]:
-        rows = np.sort(generator.permutation(len(y))[:_BATCH])
-        return features[:, rows], y[rows], weights[rows]
+        some = np.sort(generator.permutation(len(rows))[:_BATCH])
+        return features[:, some], rows.y[some], rows.weights[some]
 
     def ascended(metric: Metric, steps: int) -> Metric:
         values, mean, square = np.append(metric.log_scales, metric.log_noise), 0.0, 0.0
         for step in range(1, steps + 1):
             slopes = _Process(metric, groups, *batch()).slopes()
             # The lengths are pooled. A batch holds only part of the evidence, so it meets only part of that prior.
-            slopes[:-1] -= (values[:-1] - values[:-1].mean()) / TUNING.length_spread**2 * min(_BATCH / len(y), 1) ** 0.5
+            slopes[:-1] -= (
+                (values[:-1] - values[:-1].mean()) / TUNING.length_spread**2 * min(_BATCH / len(rows), 1) ** 0.5
+            )
             mean, square = _MOMENTUM * mean + (1 - _MOMENTUM) * slopes, _MEMORY * square + (1 - _MEMORY) * slopes**2
             direction = mean / (1 - _MOMENTUM**step) / (np.sqrt(square / (1 - _MEMORY**step)) + _FLAT)
             values = values + _RATE * (1.3 - step / steps) * direction
             metric = replace(metric, log_scales=values[:-1], log_noise=float(values[-1]))
         return metric
 
-    rough, rows = ascended(Metric(np.full(count, np.log(1.3 / count**0.5)), -1.5), _STEPS), batch()
+    rough, compared = ascended(Metric(np.full(count, np.log(1.3 / count**0.5)), -1.5), _STEPS), batch()
     # A smoother process needs less variance for the same wiggles.
     rivals = [Metric(rough.log_scales + np.log(scale), rough.log_noise + 0.7, "gaussian") for scale in _AS_GAUSSIAN]
-    best = max([rough, *rivals], key=lambda metric: _Process(metric, groups, *rows).evidence)
+    best = max([rough, *rivals], key=lambda metric: _Process(metric, groups, *compared).evidence)
     return best if best is rough else ascended(best, _STEPS // 2)
 
 

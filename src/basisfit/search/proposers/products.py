@@ -24,6 +24,7 @@ _FIRST_FUNCTIONS = 130
 _FEW_MARGINS, _MANY_MARGINS = 4, 16  # below the first, whole boxes of indices are affordable; from the second, no pairs
 _ACTIVE, _SETTLED = 0.05, 0.1  # an index that is so far determined has its neighbours tried, or is never swapped out
 _RETRIED_PAIRS = 28
+_EXTENDED_MARGINS = 64  # along which neighbours are tried; score tests reach the others
 _INCUMBENCY = 1.5  # times the merit of an index that is in, against swapping back and forth
 _TIE = 3.0  # of log evidence, within which the larger space wins, as it truncates the prior less
 _COSTLY_PASSES = 3.0  # the most by which the merit to add rises, as each function must be summed over more rows
@@ -144,7 +145,8 @@ def _additions(
 
 def _frontier(basis: ProductBasis, held: Integers, active: Integers) -> Integers:
     """The indices next to the active ones, and main effects up to twice their resolution."""
-    near = neighbours(active, basis.highest, (1, 2))
+    busiest = np.argsort(-np.count_nonzero(active, axis=0), kind="stable")[:_EXTENDED_MARGINS]
+    near = neighbours(active, basis.highest, (1, 2), busiest)
     if len(basis.margins) < _FEW_MARGINS:
         near = np.concatenate([near, neighbours(near, basis.highest, (2, 4))])
     tops = np.minimum(2 * held[np.count_nonzero(held, axis=1) == 1].max(axis=0, initial=0), basis.highest)

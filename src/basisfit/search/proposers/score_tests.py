@@ -11,7 +11,7 @@ from basisfit.search.candidate import Candidate
 from basisfit.spaces.index_sets import along_axes
 
 _FURTHER = 200  # functions tested in one round, beyond the simple ones
-_PAIRS = 100
+_PAIRS, _PAIRED_FUNCTIONS = 100, 2000
 _MAIN_EFFECTS = 160  # functions, shared between the margins
 _TRIPLES = 16  # the most margins for which every linear triple is tested
 _SCREENING_WORK = 4e8  # multiplications for finding the likeliest pairs
@@ -21,6 +21,7 @@ class ScoreTests:
     def __init__(self, candidate: Candidate, data: Data) -> None:
         assert candidate.products is not None
         self.basis, self.count = candidate.products.basis, data.effective_count
+        self.in_use = candidate.products.indices.any(axis=0)
         self.residuals = data.residuals([candidate.mean])
         self.scores = data.scores(self.residuals)
 
@@ -30,6 +31,8 @@ class ScoreTests:
         low, mains = (along_axes(np.minimum(basis.highest, top)) for top in (2, max(4, _MAIN_EFFECTS // count)))
         if count < 3 or basis.max_interaction == 1:
             return np.concatenate([mains, np.ones((1, 2), np.int16)]) if count == 2 else mains
+        low = low[np.argsort(~low[:, self.in_use].any(axis=1), kind="stable")]
+        low = low[np.cumsum(basis.sizes(low)) <= _PAIRED_FUNCTIONS]
         space, owners = basis.space(low)
         rows = self.residuals.thinned(max(2000, int(_SCREENING_WORK / len(space) ** 2)))
         values = space.design(rows.x)
