@@ -8,9 +8,14 @@ from dataclasses import dataclass
 
 @dataclass
 class Tuning:
+    widest_margin: float = 0.28  # in widths of an input: how far beyond the data its functions keep varying
+
     # The mixture that is a curve's prior.
     temperature: float = 1.15  # flattens the weights of its members a little, since none is exactly right
     feature_size: float = 1.5  # the prior standard deviation of a step, kink or bump, in spreads of y
+    tame_error: float = (
+        0.5  # in ranges of the fit: the most that a smooth prior may leave open within reach of the data
+    )
 
     # The prior of products. Scarcity is its number of margins for each row.
     parsimony: float = 2.0  # how fast, with scarcity, complexity costs more and margins are pooled
@@ -27,16 +32,16 @@ class Tuning:
     # Radial functions.
     costly_interactions: float = 0.006  # their effective dimension for each row, from which radial functions are tried
     costly_fit: float = 0.08  # or that of the whole fit
-    rank_share: float = 1.0
     linear_reach: float = 2.0  # in robust standard deviations: beyond it, distances along a number are logarithmic
-    redundancy: float = 0.01
+    offered_centres: float = 2.0  # rows for each centre that can be afforded, among which the best spread are kept
+    redundancy: float = 0.01  # of the noise variance: a centre is idle if the others leave less of it unexplained
     length_spread: float = 1.0  # the prior standard deviation of the log lengths about their mean
 
     # Stacking. Each candidate pays for parameters that its leverages do not show, which also steadies the shares.
     hidden_parameters: float = 3.0
     hidden_in_features: float = 7.0  # the places and widths that were searched, where a curve has features
     selection_optimism: float = 0.5  # noise variances for each degree of freedom in products, beyond the usual two
-    share_ridge: float = 0.4  # in standard errors of the difference between two losses
+    share_ridge: float = 0.25  # in standard errors of the difference between two losses
     least_share: float = 0.08  # a candidate that would get less is not worth its size and time
 
     # Error variances grow by these factors, as the functions were chosen on the same rows.

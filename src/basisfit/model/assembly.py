@@ -35,13 +35,14 @@ def assemble(estimate: Estimate, levels: list[Block], offsets: list[Block], dime
     whole = data.complete and (time is not None or data.factors)
     count = len(data.sample) if whole else affordable_rows([block.space for block in solution.blocks])
     part = data if whole else replace(data, sample=data.sample.thinned(count))
-    residuals = data.residuals(solution.blocks).thinned(count) if data.factors else part.residuals(solution.blocks)
+    groups = tuple(factor for factor in data.factors if factor.group)
+    residuals = replace(data if groups else part, factors=groups).residuals([*solution.blocks, *levels]).thinned(count)
     free = 1 - (solution.leverages(residuals) if data.complete else solution.dimension / data.count)
     # A residual too large for its leverage shows that a blend's leader has overstated that leverage.
     free = np.maximum(
         free, np.minimum(residuals.y**2 * residuals.weights / (9 * solution.noise_variance + 1e-300), 0.5)
     )
-    free = free * (1 - level_leverages(data, residuals))
+    free = free * (1 - level_leverages(levels, solution.noise_variance, residuals))
     standard = residuals.y * np.sqrt(residuals.weights / free)
     # Correlated residuals come in runs, and a few runs say little about their distribution.
     noisy = solution.noise_variance > 1e-12 and standard.std() > 0 and (not data.serial or _runs(data) > 50)
@@ -70,7 +71,7 @@ def assemble(estimate: Estimate, levels: list[Block], offsets: list[Block], dime
         rows,
         float(dimension),
         solution.limit,
-        validate(replace(estimate, data=part), residuals.y / free, weights, time),
+        validate(replace(estimate, data=part), levels, residuals.y / free, weights, time),
         determined_by=_determining(data),
         missing_codes=response.missing_codes,
     )

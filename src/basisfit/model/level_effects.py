@@ -1,10 +1,11 @@
 """The effects of a category's levels, as blocks of a model."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.bases import Indicators
-from basisfit.passes.data import Data
 from basisfit.passes.levels import Factor, LevelSums
 from basisfit.passes.sums import Rows
 from basisfit.spaces.axis import Axis
@@ -24,10 +25,9 @@ def level_blocks(residuals: LevelSums, factors: tuple[Factor, ...], noise: float
     return blocks, dimension
 
 
-def level_leverages(data: Data, rows: Rows) -> Floats:
-    """The weight that each of some sampled rows has in the effects of its own levels, as the sample gives them."""
+def level_leverages(levels: Sequence[Block], noise: float, rows: Rows) -> Floats:
+    """The weight that each row has in the effects of its own levels."""
     kept = np.ones(len(rows))
-    for factor in (factor for factor in data.factors if not factor.group):
-        mass = np.bincount(data.sample.x[factor.column].astype(int), data.sample.weights, factor.levels)
-        kept *= 1 - rows.weights / (mass[rows.x[factor.column].astype(int)] + factor.ratio)
-    return np.asarray(1 - np.maximum(kept, 1e-9))
+    for block in levels:
+        kept *= 1 - rows.weights * block.variance(rows.x) / max(noise, 1e-300)
+    return np.asarray(1 - np.maximum(kept, 1e-6))

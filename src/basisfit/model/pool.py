@@ -26,7 +26,9 @@ class SpaceSums:
 
     @classmethod
     def of(cls, sums: LevelSums) -> "SpaceSums":
-        entries = sums.overlap.tocoo()
+        from scipy import sparse
+
+        entries = sparse.coo_array(sums.overlap)
         return cls(sums.plain, sums.totals, np.array([entries.row, entries.col], np.int64), entries.data)
 
     @property

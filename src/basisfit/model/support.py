@@ -152,7 +152,7 @@ def _numeric_spread(marginal: Marginal) -> Spread:
         if steps[place] > 2 * reach:
             start, stop = marginal.unscaled(np.array([values[place] + reach, values[place + 1] - reach]))
             gaps.append((float(start), float(stop)))
-    low, high = marginal.unscaled(np.array(marginal.clamp.reach)).tolist()
+    low, high = marginal.unscaled(np.array(marginal.margins(1.0).reach)).tolist()
     return Spread(
         np.clip(quantiles, *marginal.ends), None, tuple(gaps), width / marginal.linear.weights[0], (low, high)
     )

@@ -16,10 +16,18 @@ from basisfit.errors import BasisfitError
 from basisfit.passes.sums import Rows, Sums, accumulate
 from basisfit.spaces.space import Space
 
+_TOLERANCE, _MOST_ITERATIONS = 1e-15, 1000  # on the squared residual, to which errors in the sums are proportional
+_IN_CACHE = 400_000  # numbers
+_TUNING_STEPS, _SETTLED, _IDLE = 30, 2e-3, 100.0
+_RATIOS = (1e-6, 1e9)
+
 
 @dataclass(frozen=True)
 class Factor:
-    """A column of codes below `levels`. A `group` shares noise, and its effects are not predicted."""
+    """A column of codes below `levels`. `ratio` is the noise variance over that of its effects.
+
+    A `group` shares noise, and its effects are not predicted.
+    """
 
     column: int
     levels: int
@@ -56,21 +64,15 @@ class LevelSums:
         return cls(plain, _overlap(levels, rows.weights, totals[:, -1]), totals)
 
     def solve(self, factors: tuple[Factor, ...], totals: Floats) -> Floats:
-        """(ZᵀWZ + ratio)⁻¹ totals, by conjugate gradients on all columns at once. One factor takes one step."""
+        """(ZᵀWZ + ratio)⁻¹ totals, a few columns at a time. One factor takes one step."""
         ratios = np.repeat([factor.ratio for factor in factors], [factor.levels for factor in factors])[:, None]
-        diagonal = self.totals[:, -1:] + ratios
-        solution, residual = np.zeros_like(totals), totals.copy()
-        direction = residual / diagonal
-        energy = start = np.einsum("ij,ij->j", residual, direction)
-        for _ in range(1000):
-            if (energy <= 1e-22 * start).all():
-                break
-            image = self.overlap @ direction + ratios * direction
-            step = energy / (np.einsum("ij,ij->j", direction, image) + 1e-300)
-            solution += step * direction
-            residual -= step * image
-            energy, before = np.einsum("ij,ij->j", residual, residual / diagonal), energy
-            direction = residual / diagonal + energy / (before + 1e-300) * direction
+        diagonal, solution = self.totals[:, -1:] + ratios, np.empty(totals.shape)
+        if len(factors) == 1:
+            return np.asarray(totals / diagonal)
+        step = max(_IN_CACHE // len(totals), 8)
+        for start in range(0, totals.shape[1], step):
+            columns = slice(start, start + step)
+            solution[:, columns] = _conjugate_gradients(self.overlap, ratios, diagonal, totals[:, columns])
         return solution
 
     def absorbed(self, factors: tuple[Factor, ...]) -> Sums:
@@ -92,38 +94,63 @@ class LevelSums:
 
     def tuned(self, factors: tuple[Factor, ...]) -> tuple[Factor, ...]:
         """The factors with the ratios of highest likelihood, where y holds the residuals of a fit."""
-        for _ in range(30):
-            effects = self.effects(factors)
-            used = [float(np.sum(mass / (mass + f.ratio))) for f, (_, mass) in zip(factors, effects, strict=True)]
-            energies = [float(values @ values) for values, _ in effects]
-            explained = np.concatenate([values for values, _ in effects]) @ self.totals[:, -2]
-            noise = max(self.plain.squares - float(explained), 1e-12 * self.plain.squares) / max(
-                self.plain.count - 1, 1
-            )
-            before, factors = (
-                factors,
-                tuple(
-                    # The fit's constant has already taken about one level's worth.
-                    replace(
-                        f,
-                        ratio=float(
-                            np.clip(noise * count * max(1 - 1.5 / f.levels, 0.3) / (energy + 1e-300), 1e-6, 1e9)
-                        ),
-                    )
-                    for f, count, energy in zip(factors, used, energies, strict=True)
-                ),
-            )
-            if all(abs(new.ratio / old.ratio - 1) < 1e-3 for new, old in zip(factors, before, strict=True)):
+        for _ in range(_TUNING_STEPS):
+            effects, before = self.effects(factors), factors
+            noise = self.noise_variance(effects)
+            factors = tuple(_retuned(factor, *own, noise) for factor, own in zip(factors, effects, strict=True))
+            # A ratio far above the rows at any level leaves no effect, wherever it ends.
+            moving = (abs(new.ratio / old.ratio - 1) > _SETTLED for new, old in zip(factors, before, strict=True))
+            if not any(
+                moved and f.ratio < _IDLE * mass.max()
+                for moved, f, (_, mass) in zip(moving, factors, effects, strict=True)
+            ):
                 break
         return factors
 
+    def noise_variance(self, effects: list[tuple[Floats, Floats]]) -> float:
+        explained = float(np.concatenate([values for values, _ in effects]) @ self.totals[:, -2])
+        return max(self.plain.squares - explained, 1e-12 * self.plain.squares) / self.plain.freedom
+
+
+def _retuned(factor: Factor, effects: Floats, mass: Floats, noise: float) -> Factor:
+    """MacKay's update. The fit's constant has already taken about one level's worth."""
+    dimension = float(np.sum(mass / (mass + factor.ratio))) * max(1 - 1.5 / factor.levels, 0.3)
+    return replace(factor, ratio=float(np.clip(noise * dimension / (effects @ effects + 1e-300), *_RATIOS)))
+
+
+def _conjugate_gradients(overlap: Any, ratios: Floats, diagonal: Floats, totals: Floats) -> Floats:
+    solution, residual = np.zeros(totals.shape), np.array(totals, order="C")
+    direction = residual / diagonal
+    energy = start = np.einsum("ij,ij->j", residual, direction)
+    for _ in range(_MOST_ITERATIONS):
+        if (energy <= _TOLERANCE * start).all():
+            break
+        image = overlap @ direction
+        image += ratios * direction
+        step = energy / (np.einsum("ij,ij->j", direction, image) + 1e-300)
+        solution += step * direction
+        residual -= np.multiply(image, step, out=image)
+        scaled = np.divide(residual, diagonal, out=image)
+        energy, before = np.einsum("ij,ij->j", residual, scaled), energy
+        direction *= energy / (before + 1e-300)
+        direction += scaled
+    return solution
+
 
 def _overlap(levels: Integers, weights: Floats, masses: Floats) -> Any:
-    """ZᵀWZ, from each row's level of each factor."""
+    """ZᵀWZ, from each row's level of each factor. It is dense where the factors are many and small."""
     from scipy import sparse
 
-    overlap = sparse.diags_array(masses, format="csr")
-    for first, second in combinations(levels.T, 2):
-        shared = sparse.csr_array((weights, (first, second)), shape=overlap.shape)
-        overlap = overlap + shared + shared.T
-    return overlap
+    pairs, size = list(combinations(np.ascontiguousarray(levels.T), 2)), len(masses)
+    if 2 * len(pairs) * len(weights) > size**2 and len(pairs) > 10:
+        overlap = np.diag(masses)
+        for first, second in pairs:
+            np.add.at(overlap, (first, second), weights)
+        for row in range(size):  # a transposed copy would double the memory
+            overlap[row + 1 :, row] = overlap[row, row + 1 :]
+        return overlap
+    whole = sparse.diags_array(masses, format="csr")
+    for pair in pairs:
+        shared = sparse.csr_array((weights, pair), shape=whole.shape)
+        whole = whole + shared + shared.T
+    return whole

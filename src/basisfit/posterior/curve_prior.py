@@ -23,6 +23,7 @@ _IN_MEAN, _IN_COVARIANCE = 1e-4, 0.02  # the weights, beside the largest, from w
 _MOST_KEPT = 0.99  # a normal prior cannot keep more than all of a least-squares coefficient, though a mixture can
 _FAINT = 1e-7  # of the largest posterior variance: a direction below it is dropped
 _QUIETEST, _LOUDEST = 1e-11, 1e3  # noise variances, where y has variance 1
+_USUAL_RANGE = 3.0  # of y, in its standard deviations
 _PENALTIES = 6  # at which features are tried
 
 
@@ -148,9 +149,13 @@ def _components(rows: PseudoRows, positions: Positions, effort: Effort) -> list[
     sizes = np.sqrt(np.sum((rows.matrix @ positions.lines) ** 2, axis=0) / rows.weight)
     optional = np.column_stack([np.zeros(len(positions.points)), positions.lines * signal / np.maximum(sizes, 1e-300)])
     lines = Dictionary(rows, optional, np.zeros(optional.shape[1]))
+    inside, spread = (positions.position >= 0) & (positions.position <= 1), (rows.squares / rows.weight) ** 0.5
+    limit = TUNING.tame_error * max(roughest.fitted_range(rows, inside), _USUAL_RANGE * spread)
     components, backgrounds = [], []
     for prior in tried:
         spectrum = Spectrum(rows, prior, noise)
+        if prior.root.shape[1] > 2:  # a line or a parabola may carry on
+            spectrum.keep_tame(rows, limit)
         smooth = Mixture(Scan(rows, spectrum, lines, np.arange(len(spectrum.scales))), [])
         # A line or a parabola is already in its own prior, so the optional line only counts it again.
         components.append(Component(smooth.evidence - np.log(2) * (prior.root.shape[1] < 3), [smooth]))

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from basisfit.arrays import Floats, Integers
+from basisfit.arrays import Flags, Floats, Integers
 from basisfit.passes.sums import ROUNDING, Sums
 from basisfit.posterior.curve_family import SmoothPrior
 from basisfit.posterior.evidence import NEGLIGIBLE_LOG, ScalePath, log_evidence
@@ -19,6 +19,7 @@ _MOST_FEATURES = 6
 _PICKS = 24  # evenly spaced draws that stand for a mixture in its covariance
 _PLAUSIBLE_SCALES = 8  # beforehand; the rest of the grid of scales is there for rare data
 _HEADROOM = 9  # the grid of log scales ends this far beyond what the noise calls for
+_RULED_OUT = 1e9
 _EXACT_FIT_COST = 0.3  # for each unit of log scale, since few rows can also be passed through exactly
 _SETBACK, _HOPELESS = 2.0, 8.0  # in log evidence: behind the step before, and behind a rival
 
@@ -73,8 +74,23 @@ class Spectrum:
 
     def noise_variance(self, rows: PseudoRows) -> float:
         """At the scale of highest evidence."""
+        return float(self.residual[self._best(rows)] / rows.freedom)
+
+    def keep_tame(self, rows: PseudoRows, limit: float) -> None:
+        """Rule out the scales at which the posterior standard deviation passes a limit anywhere, as in a sparse tail."""
+        variances = self.spread**2 @ (self.scales / (1 + self.scales * self.spectrum[:, None]))
+        wild = variances.max(axis=0) * self.residual / rows.freedom > limit**2
+        wild[0] = False
+        self.log_determinant = self.log_determinant + _RULED_OUT * wild
+
+    def fitted_range(self, rows: PseudoRows, inside: Flags) -> float:
+        """That of the fit at the scale of highest evidence, over the points `inside` the data."""
+        values = self.functions @ (self.kept[self._best(rows)] * self.target)
+        return float(np.ptp(values[inside])) if inside.any() else 0.0
+
+    def _best(self, rows: PseudoRows) -> int:
         logs = log_evidence(self.log_determinant, self.residual, rows.freedom) - _EXACT_FIT_COST * np.log(self.scales)
-        return float(self.residual[logs.argmax()] / rows.freedom)
+        return int(logs.argmax())
 
     def too_coarse(self, rows: PseudoRows) -> bool:
         """Whether the spline explains more than this prior can at any scale, by an F test."""

@@ -13,7 +13,7 @@ _SEARCH_ROWS = (50_000, 500_000)  # between these, a tenth of the rows chooses t
 _FUNCTIONS = (450, 1400)  # a factorisation costs their cube
 _LEVEL_SUMS = 2e7  # numbers, since each level of a large category has a sum for every function
 _KNOTS = 700
-_CENTRES, _CENTRES_PER_ROOT = (1000, 2000), 16  # with the root of the rows, between these
+_CENTRES, _CENTRES_PER_ROOT = (1200, 2000), 16  # with the root of the rows, between these
 _MEMBER_COST = 0.15  # once passes over the rows take most of the time
 
 
@@ -26,6 +26,7 @@ class Budget:
     knots: int  # the most intervals of a curve's spline
     centres: int  # of radial functions
     members: int  # in the stack
+    coarse_knots: bool  # whether each function is so costly that a curve starts with few
     member_cost: float  # the share of its estimation error that a stack must save, to carry one more member
 
     @classmethod
@@ -48,5 +49,6 @@ class Budget:
             min(_KNOTS, (structure.max_terms or MAX_TERMS) - 3),
             int(min(np.clip(_CENTRES_PER_ROOT * count**0.5, *_CENTRES), affordable)),
             1 if structure.max_terms else 4,
+            affordable < _FUNCTIONS[1],
             _MEMBER_COST * data.count / (data.count + _SEARCH_ROWS[0]),
         )

@@ -4,22 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
+from basisfit.arrays import Floats
 from basisfit.likelihoods import Likelihood
 from basisfit.model.solution import Estimate, Solution
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job
+from basisfit.passes.levels import Factor
 from basisfit.passes.serial import Serial
 from basisfit.projection.estimator import project
 from basisfit.projection.options import Projection
+from basisfit.search.budget import Budget
 from basisfit.search.correlation import discounted, is_series, long_series, time_column
 from basisfit.search.loop import search
 from basisfit.search.noise import allow_for_noise
 from basisfit.search.pilot import NOISE_FREE, Pilot
 from basisfit.search.scoring import scored
 from basisfit.search.timing import best_in_time
+from basisfit.spaces.block import total
 from basisfit.terms.structure import Structure
 
-_COMPARED_ROWS = 2000
+_COMPARED_ROWS, _WILDER = 2000, 1.3
 
 
 def shrink(data: Data, structure: Structure, likelihood: Likelihood) -> Job[Estimate]:
@@ -31,6 +35,7 @@ def shrink(data: Data, structure: Structure, likelihood: Likelihood) -> Job[Esti
     data, serial = yield from _with_correlation(pilot)
     stack = yield from search(pilot, data)
     estimate = replace((yield from allow_for_noise(stack, data, pilot.structure)), serial=serial)
+    estimate = yield from _with_unafforded_levels(estimate, Budget.of(data, structure))
     seasonal = pilot.structure.cycles and data.variables.dates
     unconstrained = replace(structure, coordinates=()) == Structure() and not seasonal
     if unconstrained and estimate.solution.noise_variance < NOISE_FREE:
@@ -48,12 +53,37 @@ def _with_correlation(pilot: Pilot) -> Job[tuple[Data, Serial | None]]:
     return (data if serial is None else discounted(data, serial)), serial
 
 
+def _with_unafforded_levels(estimate: Estimate, budget: Budget) -> Job[Estimate]:
+    """Where the categories have more levels than a candidate has functions, each also gets effects on its residuals."""
+    data, solution = estimate.data, estimate.solution
+    if sum(data.variables.categories.values()) <= budget.functions or data.serial or budget.members == 1:
+        return estimate
+    factors = (*data.factors, *(Factor(column, levels) for column, levels in data.variables.categories.items()))
+    sums = yield from replace(data, factors=factors).minus(solution.blocks).level_sums()
+    factors = sums.tuned(factors)
+    solution = replace(solution, noise_variance=sums.noise_variance(sums.effects(factors)))
+    return replace(estimate, solution=solution, data=replace(data, factors=factors))
+
+
+def _across_the_reach(data: Data) -> Floats:
+    """The rows again, with each number spread evenly over where further rows may fall."""
+    generator = np.random.default_rng(0)
+    x = data.sample.x[:, generator.integers(len(data.sample), size=_COMPARED_ROWS)]
+    for column in data.variables.smooth:
+        marginal = data.variables.marginals[column]
+        x[column] = marginal.unscaled(marginal.at(generator.random(_COMPARED_ROWS), ranked=0.3))
+    return x
+
+
 def _exact(shrunken: Solution, data: Data) -> Job[Solution]:
     """Without noise there is nothing to shrink, and plain least squares can reach machine precision."""
     estimate, selected = yield from project(data, Projection())
     exact, part, variables = estimate.solution, data.sampled(_COMPARED_ROWS), data.variables
     if np.mean(exact.left_out(part) ** 2) >= np.mean(shrunken.left_out(part) ** 2):
         return shrunken
+    probes = _across_the_reach(part)
+    if np.abs(total(exact.blocks, probes)).max() > _WILDER * np.abs(total(shrunken.blocks, probes)).max():
+        return shrunken  # a series that is exact at the rows can still swing in a sparse tail
     sizes = selected.selection().dimensions
     if any(sizes[column] >= len(variables.marginals[column].distinct) > 2 for column in variables.smooth):
         # A function for each level of a grid passes through anything, so the error between the levels remains.

@@ -31,7 +31,7 @@ def search(first: Pilot, data: Data) -> Job[Stack]:
     if (column := lone_column(data, structure, budget)) is not None:
         if same_rows:
             return Stack.of(first.candidates, data, budget)
-        term, data = yield from curve(data, column, budget.knots)
+        term, data = yield from curve(data, column, budget.knots, coarse=budget.coarse_knots)
         return Stack.of([(yield from Candidate.fitted([term], data))], data, budget)
     stack = (
         Stack.of(first.candidates, pilot, budget) if same_rows else _contenders(first.candidates, pilot, data, budget)

@@ -11,6 +11,7 @@ from basisfit.bases import Line, Spline
 from basisfit.bases.cells import Cells
 from basisfit.spaces.axis import Axis
 from basisfit.spaces.coordinate import Bend, Coordinate
+from basisfit.tuning import TUNING
 
 _TAIL_SCALES = 5.0  # the margin beyond the data, in mean spacings of the most extreme values
 _FENCE = 6.0  # in interquartile ranges: what lies farther out is put on a logarithmic scale
@@ -42,14 +43,18 @@ class Marginal:
 
     @cached_property
     def clamp(self) -> Bend:
-        """Levels off where further rows from the same design would no longer fall."""
+        """Levels off where further rows would no longer fall, but before a wiggle's last slope can carry it far."""
+        return self.margins(TUNING.widest_margin)
+
+    def margins(self, widest: float) -> Bend:
+        """Out to where further rows from the same design may fall, but no more than so many widths of the bulk."""
         width = self.bulk[1] - self.bulk[0] or 1.0
         count = max(1, min(8, len(self.ordered) // 3))
         low, high = float(self.distinct[0]), float(self.distinct[-1])
 
         def margin(outermost: Floats, overhang: float) -> float:
             tail = np.sum(np.abs(outermost[:-1] - outermost[-1])) / count
-            return float(min(max(_TAIL_SCALES * tail, 0.01 * width), max(width, overhang)))
+            return float(min(max(_TAIL_SCALES * tail, 0.01 * width), max(widest * width, overhang)))
 
         below = margin(self.ordered[: count + 1], self.bulk[0] - low)
         return Bend(low, high, below, margin(self.ordered[::-1][: count + 1], high - self.bulk[1]))

@@ -2,15 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from basisfit.arrays import Flags, Floats, Integers
-
-if TYPE_CHECKING:
-    from basisfit.bases import Spline
-    from basisfit.spaces.axis import Axis
+from basisfit.bases import Spline
+from basisfit.spaces.axis import Axis
 
 RUN_ROWS = 1024  # of a design that is made at once
 
@@ -18,7 +15,7 @@ RUN_ROWS = 1024  # of a design that is made at once
 class Space(ABC):
     """A finite list of functions of the inputs."""
 
-    axes: "tuple[Axis, ...]"  # through which they depend on the inputs
+    axes: tuple[Axis, ...]  # through which they depend on the inputs
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -65,6 +62,6 @@ class Space(ABC):
         return False
 
     @property
-    def spline(self) -> "Spline | None":
+    def spline(self) -> Spline | None:
         """The basis, if the space is all the B-splines of one axis. Few of those overlap, which saves work."""
         return None

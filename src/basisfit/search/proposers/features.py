@@ -46,7 +46,7 @@ def _groups(data: Data, structure: Structure) -> Iterator[list[Axis]]:
     for column in structure.free(variables.smooth):
         marginal = variables.marginals[column]
         yield [_number(marginal, x)]
-        if TUNING.rank_share and not marginal.even and len(marginal.distinct) > 2:  # the evidence weighs the two views
+        if not marginal.even and len(marginal.distinct) > 2:  # the evidence weighs the two views
             yield [_rank(marginal, x)]
     if structure.coordinates:
         marginals = map_marginals(x, structure.coordinates)

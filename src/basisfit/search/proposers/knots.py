@@ -1,5 +1,7 @@
 """The cubic spline of a curve, with knots wherever the data ask for them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from basisfit.arrays import Flags, Floats, Integers, packed
@@ -25,6 +27,7 @@ def adaptive_spline(data: Data, column: int, most: int, coarse: bool = False) ->
     Knots are picked among the edges of finer cells, whose moments come back with the data. A `coarse` start
     has a quarter of the intervals, for where each function is costly.
     """
+    factors, data = data.factors, replace(data, factors=())  # to the test for patterns, level effects are noise
     marginal, count = data.variables.marginals[column], data.effective_count
     intervals = min(most, 3 * len(marginal.distinct), 64 if count < 150 else 84 if count < 1e6 else 128)
     halvings = int(np.clip(np.log2(count / intervals / 1.2), 0, 3 if count < 3e5 else 5)) if most > intervals else 0
@@ -40,7 +43,7 @@ def adaptive_spline(data: Data, column: int, most: int, coarse: bool = False) ->
         knots, cuts = edges[chosen], np.linspace(edges[finest], edges[finest + 1], _CUTS + 1)[1:-1]
         edges = np.union1d(edges, cuts)
         chosen = np.searchsorted(edges, knots)
-    return _space(marginal, edges[chosen]), data
+    return _space(marginal, edges[chosen]), replace(data, factors=factors, moments=None) if factors else data
 
 
 def _refined(chosen: Integers, edges: Floats, data: Data, marginal: Marginal, most: int) -> tuple[Integers, Floats]:

@@ -36,7 +36,7 @@ def learned_metric(features: Floats, groups: Integers, rows: Rows, generator: np
     def ascended(metric: Metric, steps: int) -> Metric:
         values, mean, square = np.append(metric.log_scales, metric.log_noise), 0.0, 0.0
         for step in range(1, steps + 1):
-            slopes = _Process(metric, groups, *batch()).slopes()
+            slopes = Process(metric, groups, *batch()).slopes()
             # The lengths are pooled. A batch holds only part of the evidence, so it meets only part of that prior.
             slopes[:-1] -= (
                 (values[:-1] - values[:-1].mean()) / TUNING.length_spread**2 * min(_BATCH / len(rows), 1) ** 0.5
@@ -50,11 +50,11 @@ def learned_metric(features: Floats, groups: Integers, rows: Rows, generator: np
     rough, compared = ascended(Metric(np.full(count, np.log(1.3 / count**0.5)), -1.5), _STEPS), batch()
     # A smoother process needs less variance for the same wiggles.
     rivals = [Metric(rough.log_scales + np.log(scale), rough.log_noise + 0.7, "gaussian") for scale in _AS_GAUSSIAN]
-    best = max([rough, *rivals], key=lambda metric: _Process(metric, groups, *compared).evidence)
+    best = max([rough, *rivals], key=lambda metric: Process(metric, groups, *compared).evidence)
     return best if best is rough else ascended(best, _STEPS // 2)
 
 
-class _Process:
+class Process:
     """An exact Gaussian process on a batch of rows, beside a vague constant."""
 
     def __init__(self, metric: Metric, groups: Integers, features: Floats, y: Floats, weights: Floats) -> None:

@@ -68,7 +68,7 @@ def _term(features: Features, rows: Rows, most: int, seed: int) -> Term:
     metric = learned_metric(features.space.design(rows.x), features.groups, rows, generator)
     scaled = features.scaled(np.exp(metric.log_scales))
     # Centres are drawn without regard to y, or leaving a row out would not leave out its influence.
-    chosen = np.sort(generator.permutation(len(rows))[:most])
+    chosen = np.sort(generator.permutation(len(rows))[: int(TUNING.offered_centres * most)])
     space = RadialSpace(scaled, np.ascontiguousarray(scaled.design(rows.x[:, chosen]).T), metric.profile)
-    space = space.subspace(needed_centres(space, TUNING.redundancy * np.exp(metric.log_noise)))
+    space = space.subspace(needed_centres(space, TUNING.redundancy * np.exp(metric.log_noise))[:most])
     return Term(space, process_prior(space, -metric.log_noise), fitted_numbers=len(metric.log_scales))
