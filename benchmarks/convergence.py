@@ -1,4 +1,4 @@
-"""The error at each doubling of the rows, and across the sizes where the search changes: python benchmarks/convergence.py
+"""The error at each doubling of the rows, and where the search changes: python benchmarks/convergence.py
 
 Each figure is the mean squared error times n / σ²: the number of parameters that least squares would spend for it.
 The error falls at a doubling wherever the figure less than doubles.

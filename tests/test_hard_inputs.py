@@ -287,12 +287,14 @@ def test_codes_in_an_input_are_gaps(regressor, rng, tmp_path, codes, n):
     assert "taken to mean missing" in notes(model)
 
 
-@pytest.mark.parametrize("values", [np.arange(1000), [0, 999] * 50, [*range(500), 999], np.arange(-99, 0)])
+@pytest.mark.parametrize(
+    "values", [np.arange(1000), [0, 999] * 50, [*range(500), 999], np.arange(-99, 0), [*range(50), 1e5, 1e6]]
+)
 def test_nines_among_their_like_are_values(regressor, rng, values):
     x = np.array(values, float)
     model = regressor().fit(x[:, None], x)
     assert "missing" not in notes(model)
-    np.testing.assert_allclose(model.predict(x[:, None]), x, atol=1e-3)
+    np.testing.assert_allclose(model.predict(x[:, None]), x, atol=1e-3, rtol=1e-5)
 
 
 @pytest.mark.parametrize("levels", [4, 7, 25])
@@ -389,6 +391,18 @@ def test_a_first_gap_is_averaged_over(regressor, rng):
     for kind in ("confidence", "simultaneous", "prediction"):
         lower, upper = model.predict_interval(new, kind=kind)
         assert (upper - lower)[1:].min() > 3 * (upper - lower)[0]
+
+
+def test_options_on_a_constant_column(rng):
+    X = np.column_stack([rng.uniform(size=21_000), np.ones(21_000)])
+    y = curve(X[:, 0]) + 0.1 * rng.normal(size=len(X))
+    for options in ({"period": {1: 7}}, {"coordinates": [0, 1]}):
+        assert error(bf.BasisRegressor(**options).fit(X, y), np.column_stack([GRID, np.ones(len(GRID))])) < 1e-4
+
+
+def test_a_budget_too_small_for_any_input_is_an_error(rng):
+    with pytest.raises(bf.BasisfitError, match="raise it to 21"):
+        bf.BasisRegressor(max_terms=5).fit({"c": [f"L{k % 20}" for k in range(200)]}, rng.normal(size=200))
 
 
 def test_array_layouts_and_types(regressor, rng, tmp_path):

@@ -89,6 +89,12 @@ def test_bumps_are_fitted_and_covered(fitted, rng):
     assert np.mean((lower < terrain(X)) & (terrain(X) < upper)) > 0.9
 
 
+def test_no_centre_is_a_row(fitted):
+    model, X, _ = fitted
+    spaces = [s for m in model._fit.models[0].members for _, s in m.block.space.parts if isinstance(s, RadialSpace)]
+    assert min(cdist(space.centres, space.points(model._encoded(X)).T).min() for space in spaces) > 1e-4
+
+
 def test_calculus(fitted):
     model, X, _ = fitted
     above, below = (model.predict(X.assign(b=X.b + step)) for step in (1e-5, -1e-5))

@@ -65,6 +65,11 @@ def test_a_refit_at_any_noise(rng, noise, inputs):
     np.testing.assert_allclose(refitted.predict(X), truth, atol=noise + 1e-7)
 
 
+def test_a_refit_of_copied_rows(rng):
+    X, y, truth = (np.repeat(values, 10, axis=0) for values in site(rng, 200))
+    assert np.mean((bf.Statistics(bf.BasisRegressor().fit(X, y)).add(X, y).refit().predict(X) - truth) ** 2) < 0.1
+
+
 def test_a_refit_keeps_a_step_beside_another_input(rng):
     X = rng.uniform(size=(9000, 2))
     truth = (X[:, 0] > 0.6) + np.sin(3 * X[:, 1])

@@ -1,6 +1,6 @@
 """The constants of the default estimator that were set by simulation.
 
-`benchmarks/tuning.py` moves each one down and up, and prints what that does to error and coverage.
+`benchmarks/tuning.py --constants` moves each one down and up, and prints what that does to error and coverage.
 """
 
 from dataclasses import dataclass
@@ -13,9 +13,7 @@ class Tuning:
     # The mixture that is a curve's prior.
     temperature: float = 1.15  # flattens the weights of its members a little, since none is exactly right
     feature_size: float = 1.5  # the prior standard deviation of a step, kink or bump, in spreads of y
-    tame_error: float = (
-        0.5  # in ranges of the fit: the most that a smooth prior may leave open within reach of the data
-    )
+    tame_error: float = 0.5  # in ranges of the fit: the largest standard error that a smooth prior may leave
 
     # The prior of products. Scarcity is its number of margins for each row.
     parsimony: float = 2.0  # how fast, with scarcity, complexity costs more and margins are pooled
@@ -40,6 +38,8 @@ class Tuning:
     # Stacking. Each candidate pays for parameters that its leverages do not show, which also steadies the shares.
     hidden_parameters: float = 3.0
     hidden_in_features: float = 7.0  # the places and widths that were searched, where a curve has features
+    hidden_in_weights: float = 2.0  # the noise function, where a fit is weighted by one
+    cost_of_choice: float = 0.5  # for each unit of log odds against its terms, and each number fitted in its functions
     selection_optimism: float = 0.5  # noise variances for each degree of freedom in products, beyond the usual two
     share_ridge: float = 0.25  # in standard errors of the difference between two losses
     least_share: float = 0.08  # a candidate that would get less is not worth its size and time

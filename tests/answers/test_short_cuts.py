@@ -6,12 +6,19 @@ import pytest
 import basisfit as bf
 
 
+@pytest.fixture
+def no_radial_functions(monkeypatch):
+    """They have no tables."""
+    monkeypatch.setattr("basisfit.search.proposers.radial._FEWEST_ROWS", np.inf)
+
+
 def ridge(X):
     return np.sin(2 * X.sum(axis=1)) + X[:, 0] * X[:, -1]
 
 
 @pytest.mark.parametrize("inputs", [1, 2, 4])
 @pytest.mark.parametrize("design", ["uniform", "standard_cauchy"])
+@pytest.mark.usefixtures("no_radial_functions")
 def test_single_rows_equal_a_batch(regressor, rng, inputs, design):
     X, queries = (50 + getattr(rng, design)(size=(n, inputs)) for n in (300, 100))
     y = np.column_stack([ridge(np.tanh(X - 50)), 1e6 + np.abs(np.tanh(X[:, 0] - 50.5))])
@@ -30,12 +37,12 @@ def test_given_bases(rng, basis):
     np.testing.assert_allclose(model.predict(X[:9]), model.predict(X)[:9], rtol=0, atol=1e-10)
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_a_bad_value_in_an_unused_input_is_still_refused(rng, value):
+def test_a_bad_value_in_an_unused_input_is_still_refused(rng):
     X = np.column_stack([rng.uniform(size=100), np.ones(100)])
     model = bf.BasisRegressor().fit(X, X[:, 0] + 0.1 * rng.normal(size=100))
     with pytest.raises(bf.BasisfitError, match="'x1', row 1"):
-        model.predict(np.array([[0.5, 1], [0.5, value]]))
+        model.predict(np.array([[0.5, 1], [0.5, np.inf]]))
+    assert np.ptp(model.predict(np.array([[0.5, 1], [0.5, np.nan]]))) < 1e-12
 
 
 @pytest.mark.parametrize(("inputs", "noise"), [(1, 0.05), (3, 0.05), (1, 0)])

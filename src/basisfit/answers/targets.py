@@ -40,7 +40,7 @@ class Target:
     def _values(self, x: Floats) -> Floats:
         values = self._predictors(x)
         for row, model in zip(values, self.fit.models, strict=True):
-            if not model.likelihood.linear:
+            if not (model.likelihood.linear or self.order):
                 row[:] = model.likelihood.link.mean(row)
         return values
 

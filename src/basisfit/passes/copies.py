@@ -68,7 +68,7 @@ def _unlike_chance(distinct: Rows, sizes: Integers, repeats: Integers) -> Flags:
     tied = (sizes / repeats) * (repeats > 1)  # adds up to one for each repeated input
     chance = sum(tied[repeats == size].sum() * np.sum(shares**size) for size in np.unique(repeats))
     telling = len(distinct) >= _PATTERN and agreeing.sum() - chance >= _AGREEMENT * (tied.sum() - chance)
-    return agreeing & (scattered and telling)
+    return np.asarray(agreeing & (scattered and telling))
 
 
 def _finely_measured(values: Floats, sizes: Integers) -> bool:

@@ -23,6 +23,7 @@ from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.space import Space
 from basisfit.spaces.tensor import TensorSpace
 
+GRID_TOLERANCE = 1e-3  # the relative error of sums from local moments that shrinkage does not notice
 _WORTH_THINNING = 0.6  # the most of the rows that a thinned pass keeps
 _PLANE_WORK = 4e6  # rows times functions, from which local moments in a plane cost less than a pass of those functions
 _PLANE_INTERVALS = 56  # along a column whose functions have no knots
@@ -173,7 +174,9 @@ class Data:
         few = finish(self.only(self.sample).sums([space]))[0]
         unseen = np.diag(few.gram.diagonal()) * (0.1 / few.count)  # other rows may fall where the sample has none
         return (
-            yield from self.extended(space, (space, (few.gram + unseen) * (self.effective_count / few.count)), 1e-3)
+            yield from self.extended(
+                space, (space, (few.gram + unseen) * (self.effective_count / few.count)), GRID_TOLERANCE
+            )
         )
 
     def _adjusted(self, sums: Sums | LevelSums) -> Sums:

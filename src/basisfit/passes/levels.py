@@ -16,7 +16,7 @@ from basisfit.errors import BasisfitError
 from basisfit.passes.sums import Rows, Sums, accumulate
 from basisfit.spaces.space import Space
 
-_TOLERANCE, _MOST_ITERATIONS = 1e-15, 1000  # on the squared residual, to which errors in the sums are proportional
+_TOLERANCE, _MOST_ITERATIONS = 1e-20, 1000  # on the squared residual
 _IN_CACHE = 400_000  # numbers
 _TUNING_STEPS, _SETTLED, _IDLE = 30, 2e-3, 100.0
 _RATIOS = (1e-6, 1e9)

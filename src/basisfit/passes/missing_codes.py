@@ -13,7 +13,11 @@ Codes = Mapping[str, tuple[float, ...]]
 
 _NINES = [float("9" * whole + decimals) for whole in range(2, 10) for decimals in ("", ".9", ".99", ".999")]
 _FILL_VALUES = [32767.0, 32768.0, 65535.0, 2147483647.0, 2147483648.0, 1e20, 1e30, 9.96921e36, 1e38, 3.4028235e38]
-_USUAL = np.array([*_NINES, *_FILL_VALUES], np.float32)
+# Codes are matched in single precision, where a long run of nines would be a round number.
+_USUAL = np.array(
+    [*(code for code in _NINES if np.float32(code) != np.float32(10.0 ** round(np.log10(code)))), *_FILL_VALUES],
+    np.float32,
+)
 _FAR = 3.0  # times the range of all other values
 
 

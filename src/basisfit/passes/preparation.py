@@ -77,10 +77,8 @@ class Preparation:
         if screen:
             merged = merge_copies(rows, count, together=complete or self.profile.keys is not None)
             if merged.per_row > _NOTED_COPIES:
-                notes.append(
-                    f"many rows are copies of others: all keep their weight, but they count as {count / merged.per_row:,.0f} "
-                    "independent ones"
-                )
+                worth = f"{count / merged.per_row:,.0f} independent ones"
+                notes.append(f"many rows are copies of others: all keep their weight, but they count as {worth}")
             # Merging has already made one row of each set of copies in a complete sample.
             copies = merged.per_row * (len(merged.rows) / len(rows) if complete else 1)
             rows, sources = merged.rows, sources[merged.sources]

@@ -20,7 +20,7 @@ def gross_outliers(rows: Rows, encoding: Encoding) -> Integers:
     rows = rows[order]
     stuck = _stuck(rows, encoding)
     rest = np.delete(np.arange(len(rows)), stuck)
-    return order[np.union1d(stuck, rest[_isolated(rows[rest] if len(stuck) else rows, encoding)])]
+    return np.take(order, np.union1d(stuck, rest[_isolated(rows[rest] if len(stuck) else rows, encoding)]))
 
 
 def _offsets(rows: Rows, encoding: Encoding, origins: Integers) -> Iterator[tuple[int, Floats, Floats]]:

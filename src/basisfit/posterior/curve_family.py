@@ -105,7 +105,7 @@ def _local_shapes(positions: Positions) -> tuple[Floats, Floats]:
     widths, odds = [], []
     shares = np.linspace(0, 1, len(positions.quantiles))
     width = 0.25
-    while width > 0.4 * spacing.min() or not centres:
+    while width > max(0.4 * spacing.min(), 1e-12) or not centres:
         # Every other width is offset by half a step, so that together they cover the line more finely.
         steps = np.arange(-2, 3)[:, None] + np.floor(position / width)
         places = (np.unique(steps) + len(centres) % 2 / 2) * width

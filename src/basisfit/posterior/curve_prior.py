@@ -24,7 +24,7 @@ _MOST_KEPT = 0.99  # a normal prior cannot keep more than all of a least-squares
 _FAINT = 1e-7  # of the largest posterior variance: a direction below it is dropped
 _QUIETEST, _LOUDEST = 1e-11, 1e3  # noise variances, where y has variance 1
 _USUAL_RANGE = 3.0  # of y, in its standard deviations
-_PENALTIES = 6  # at which features are tried
+_SCALES_TRIED = 6  # at which features are tried
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +106,12 @@ class CurvePrior(Prior):
         )
 
     def matched(self, cavity: Sums) -> Self:
-        """With the site under which these sums give the mixture's posterior mean and covariance."""
+        """With the site under which these sums give the mixture's posterior mean and covariance.
+
+        Along directions where the posterior's precision is 1 and the cavity's is `kept`, the site's is 1 − kept. Its
+        mean lies where it balances the pull of the residuals. `squares` and `log_scale` then restore the mixture's
+        noise variance and evidence.
+        """
         posterior = self.posterior(cavity)
         variances, directions = np.linalg.eigh(posterior.root[:, :-1] @ posterior.root[:, :-1].T)
         root = (directions * np.sqrt(np.maximum(variances, 0)))[:, variances > _FAINT * variances[-1]]
@@ -167,9 +172,9 @@ def _components(rows: PseudoRows, positions: Positions, effort: Effort) -> list[
         # Features take over some of the prior's work, so its scale can only fall.
         spectrum, rival = smooth.scan.prior, max(component.evidence for component in components)
         top = min(int(smooth.weights.sum(axis=1).argmax()) + 2, len(spectrum.scales) - 1)
-        count = _PENALTIES if len(spectrum.spectrum) > 1 else _PENALTIES // 2
-        penalties = np.unique(np.linspace(0, top, count).round().astype(int))
-        skipped = np.log((top + 1) / len(penalties))
-        found = with_features(Scan(rows, spectrum, shapes, penalties), smooth.evidence - skipped, rival - skipped)
+        count = _SCALES_TRIED if len(spectrum.spectrum) > 1 else _SCALES_TRIED // 2
+        scale_indices = np.unique(np.linspace(0, top, count).round().astype(int))
+        skipped = np.log((top + 1) / len(scale_indices))
+        found = with_features(Scan(rows, spectrum, shapes, scale_indices), smooth.evidence - skipped, rival - skipped)
         components += [replace(component, evidence=component.evidence + skipped) for component in found]
     return components

@@ -20,7 +20,7 @@ _BACKTRACKS = 4
 
 
 def lapack() -> Any:
-    from scipy.linalg import lapack  # slow to import, and a curve does without it
+    from scipy.linalg import lapack  # slow to import, and a lone curve does without it
 
     return lapack
 
@@ -171,7 +171,7 @@ def _cuts(posterior: Dense, prior: Normal) -> Floats:
     """
     variances = posterior.scales**2 * prior.bounded * (posterior.noise_variance / TUNING.interaction_variance)
     if variances.sum() <= 1:
-        return 0 * variances
+        return np.zeros(len(variances))
     ordered = np.sort(variances)
     levels = (1 - np.cumsum(ordered) + ordered) / np.arange(len(ordered), 0, -1)  # if all from here on were level
     return np.asarray(np.log(np.maximum(variances / levels[np.argmax(levels < ordered)], 1)))

@@ -137,7 +137,8 @@ class ProductPrior(Prior):
         margins = len(self.by_margin)
         scarcity = min(margins, TUNING.pooled_margins * margins**0.5) / freedom
         own = [np.tile([*_OF_MARGIN.values()], margins), [_OF_LEVEL] * self.by_level.size, [_OF_GROUP] * len(groups)]
-        spreads = np.concatenate(own) / (1 + TUNING.parsimony * scarcity)  # few rows hold the margins closer together
+        # Few rows hold the margins closer together.
+        spreads = np.concatenate([np.array(some) for some in own]) / (1 + TUNING.parsimony * scarcity)
         hyperprior = np.hstack([np.transpose([*_SHARED.values()]), [0 * spreads, spreads]])[:, used]
         # Through many weak functions, maximised parameters follow noise. Interactions always have such functions.
         joint = np.count_nonzero(self.indices, axis=1) > 1

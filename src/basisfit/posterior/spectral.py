@@ -1,4 +1,4 @@
-"""The spectral solver: one prior at every penalty at once, alone and with a few single features added.
+"""The spectral solver: one prior at every scale at once, alone and with a few single features added.
 
 The rows are first reduced to as many pseudo-rows as the spline has functions, so nothing here depends
 on their number. Functions are given by their values at the collocation points.
@@ -54,7 +54,7 @@ class Dictionary:
 
 
 class Spectrum:
-    """One prior in the basis where the data and the prior are both diagonal. `kept` is (penalties, rank)."""
+    """One prior in the basis where the data and the prior are both diagonal. `kept` is (scales, rank)."""
 
     def __init__(self, rows: PseudoRows, prior: SmoothPrior, noise: float) -> None:
         """The prior's scales run up to well beyond what this noise variance calls for."""
@@ -77,7 +77,7 @@ class Spectrum:
         return float(self.residual[self._best(rows)] / rows.freedom)
 
     def keep_tame(self, rows: PseudoRows, limit: float) -> None:
-        """Rule out the scales at which the posterior standard deviation passes a limit anywhere, as in a sparse tail."""
+        """Rule out the scales at which the standard error passes a limit anywhere, as in a sparse tail."""
         variances = self.spread**2 @ (self.scales / (1 + self.scales * self.spectrum[:, None]))
         wild = variances.max(axis=0) * self.residual / rows.freedom > limit**2
         wild[0] = False
@@ -101,24 +101,24 @@ class Spectrum:
 
 
 class Scan:
-    """A prior at some of its penalties, against every entry of a dictionary."""
+    """A prior at some of its scales, against every entry of a dictionary."""
 
-    def __init__(self, rows: PseudoRows, prior: Spectrum, dictionary: Dictionary, penalties: Integers) -> None:
-        self.rows, self.prior, self.dictionary, self.penalties = rows, prior, dictionary, penalties
-        self.kept = prior.kept[penalties]
+    def __init__(self, rows: PseudoRows, prior: Spectrum, dictionary: Dictionary, scale_indices: Integers) -> None:
+        self.rows, self.prior, self.dictionary, self.scale_indices = rows, prior, dictionary, scale_indices
+        self.kept = prior.kept[scale_indices]
         self.overlap = prior.columns.T @ dictionary.columns
         self.precision = 1 + np.maximum(dictionary.squares - self.kept @ self.overlap**2, 0)
         self.score = dictionary.cross - self.kept * prior.target @ self.overlap
 
 
 class Mixture:
-    """The posterior over a scan's penalties and one more entry, given that the entries `fixed` are in."""
+    """The posterior over a scan's scales and one more entry, given that the entries `fixed` are in."""
 
     def __init__(self, scan: Scan, fixed: list[int]) -> None:
         self.scan, self.fixed = scan, fixed
         rows, prior, dictionary = scan.rows, scan.prior, scan.dictionary
         precision, score = scan.precision, scan.score
-        log_determinant, residual = prior.log_determinant[scan.penalties], prior.residual[scan.penalties]
+        log_determinant, residual = prior.log_determinant[scan.scale_indices], prior.residual[scan.scale_indices]
         if fixed:
             shared = dictionary.columns[:, fixed].T @ dictionary.columns
             shared = shared - (scan.kept[:, None, :] * scan.overlap[:, fixed].T) @ scan.overlap
@@ -148,38 +148,38 @@ class Mixture:
 
     def mean(self) -> Floats:
         scan, values = self.scan, self.scan.dictionary.values
-        amplitudes, by_penalty = self.weights * self.amplitude, self.weights.sum(axis=1)[:, None]
+        amplitudes, by_scale = self.weights * self.amplitude, self.weights.sum(axis=1)[:, None]
         if self.fixed:
-            amplitudes[:, self.fixed] += by_penalty * self.alone - (self.traded @ amplitudes[..., None])[..., 0]
-        smooth = np.sum(scan.kept * (by_penalty * scan.prior.target - amplitudes @ scan.overlap.T), axis=0)
+            amplitudes[:, self.fixed] += by_scale * self.alone - (self.traded @ amplitudes[..., None])[..., 0]
+        smooth = np.sum(scan.kept * (by_scale * scan.prior.target - amplitudes @ scan.overlap.T), axis=0)
         return np.asarray(values @ amplitudes.sum(axis=0) + scan.prior.functions @ smooth)
 
-    def _net(self, penalties: Integers, entries: Integers) -> Floats:
-        """Each entry less what the prior, at the matching penalty, would absorb of it."""
+    def _net(self, scale_indices: Integers, entries: Integers) -> Floats:
+        """Each entry less what the prior, at the matching scale, would absorb of it."""
         scan = self.scan
-        absorbed = scan.prior.functions @ (scan.kept[penalties].T * scan.overlap[:, entries])
+        absorbed = scan.prior.functions @ (scan.kept[scale_indices].T * scan.overlap[:, entries])
         return np.asarray(scan.dictionary.values[:, entries] - absorbed)
 
     def roots(self) -> tuple[Floats, Floats]:
-        """Two roots of the covariance: as if the penalty and the entry were known, and from not knowing them."""
-        scan, by_penalty = self.scan, self.weights.sum(axis=1)
+        """Two roots of the covariance: as if the scale and the entry were known, and from not knowing them."""
+        scan, by_scale = self.scan, self.weights.sum(axis=1)
         picks = np.searchsorted(np.cumsum(self.weights), (np.arange(_PICKS) + 0.5) / _PICKS)
-        penalties, entries = np.unravel_index(picks, self.weights.shape)
-        scales, spectrum = scan.prior.scales[scan.penalties, None], scan.prior.spectrum
-        known = [scan.prior.spread * np.sqrt(by_penalty @ (scales / (1 + scales * spectrum)))]
+        scale_indices, entries = np.unravel_index(picks, self.weights.shape)
+        scales, spectrum = scan.prior.scales[scan.scale_indices, None], scan.prior.spectrum
+        known = [scan.prior.spread * np.sqrt(by_scale @ (scales / (1 + scales * spectrum)))]
         net, means = (
-            self._net(penalties, entries),
-            scan.prior.functions @ (scan.kept[penalties] * scan.prior.target).T,
+            self._net(scale_indices, entries),
+            scan.prior.functions @ (scan.kept[scale_indices] * scan.prior.target).T,
         )
         if self.fixed:
             count = len(self.fixed)
-            fixed = self._net(np.repeat(penalties, count), np.tile(self.fixed, _PICKS)).reshape(-1, _PICKS, count)
-            net -= np.einsum("kpf,pf->kp", fixed, self.traded[penalties, :, entries])
-            means += np.einsum("kpf,pf->kp", fixed, self.alone[penalties])
-            variances, directions = np.linalg.eigh(self.inverse[penalties[_PICKS // 2]])
+            fixed = self._net(np.repeat(scale_indices, count), np.tile(self.fixed, _PICKS)).reshape(-1, _PICKS, count)
+            net -= np.einsum("kpf,pf->kp", fixed, self.traded[scale_indices, :, entries])
+            means += np.einsum("kpf,pf->kp", fixed, self.alone[scale_indices])
+            variances, directions = np.linalg.eigh(self.inverse[scale_indices[_PICKS // 2]])
             known.append(fixed[:, _PICKS // 2] @ directions * np.sqrt(np.maximum(variances, 0)))
-        means += net * self.amplitude[penalties, entries]
-        known.append(net / np.sqrt(_PICKS * self.precision[penalties, entries]))
+        means += net * self.amplitude[scale_indices, entries]
+        known.append(net / np.sqrt(_PICKS * self.precision[scale_indices, entries]))
         between = (means - means.mean(axis=1, keepdims=True)) / _PICKS**0.5
         return np.column_stack(known) * self.noise_variance**0.5, between
 
@@ -200,17 +200,17 @@ def with_features(scan: Scan, before: float, rival: float) -> list[Component]:
     """
     components: list[Component] = []
     chosen: list[int] = []
-    spread = 0.0  # a fixed feature stands for all its likely places, which its own view has summed over
+    summed = 0.0  # a fixed feature stands for all its likely places, which its own view has summed over
     for left in range(_MOST_FEATURES - 1, -1, -1):
         views = [Mixture(scan, chosen)]
-        chosen, evidence = [*chosen, views[0].best], views[0].evidence + spread
+        chosen, evidence = [*chosen, views[0].best], views[0].evidence + summed
         hopeful = evidence > before - _SETBACK and evidence + left * max(evidence - before, 0) / 2 > rival - _HOPELESS
         if hopeful:
             for _ in range(len(chosen) - 1):
                 views.append(Mixture(scan, chosen[1:]))
                 chosen = [*chosen[1:], views[-1].best]
-            spreads = [-float(np.log(view.by_entry.max())) for view in views]
-            evidence, spread = views[-1].evidence + sum(spreads[:-1]), sum(spreads)
+            sums = [-float(np.log(view.by_entry.max())) for view in views]
+            evidence, summed = views[-1].evidence + sum(sums[:-1]), sum(sums)
         components.append(Component(evidence, views, featured=True))
         if not hopeful or (evidence < before and len(chosen) > 1):
             break

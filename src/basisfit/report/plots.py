@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from scipy.ndimage import binary_fill_holes
 
 from basisfit.answers.components import cycle_blocks
-from basisfit.answers.effects import Draws, partial_dependence
+from basisfit.answers.draws import Draws
+from basisfit.answers.effects import partial_dependence
 from basisfit.answers.intervals import multiplier
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError

@@ -8,12 +8,12 @@ from typing import Any, Literal
 import msgspec
 
 
-class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     """A field that is not known is refused, since it could change what the others mean."""
 
 
 class Numbers(Record):
-    """`values` in row order, or little-endian `float32` in base64. With `upper`, zeros below the diagonal are left out."""
+    """`values` in row order, or little-endian `float32` in base64: with `upper`, from the diagonal on."""
 
     shape: tuple[int, ...]
     values: list[float] | None = None
@@ -82,7 +82,7 @@ class Block(Record):
 class Member(Record):
     block: Block
     share: float
-    priors: tuple[tuple[Literal["products", "curve", "ridge", "unpenalised"], int], ...]
+    priors: tuple[tuple[str, int], ...]
     determined: Numbers | None
 
 

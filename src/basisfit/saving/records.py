@@ -84,4 +84,6 @@ def _fields(family: type) -> list[str]:
 
 
 def _array(kind: Any, value: Any) -> np.ndarray:
-    return array_of(msgspec.convert(value, format2.Indices if "integer" in str(kind) else format2.Numbers))
+    if "integer" in str(kind):
+        return array_of(msgspec.convert(value, format2.Indices))
+    return array_of(msgspec.convert(value, format2.Numbers))

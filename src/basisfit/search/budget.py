@@ -1,4 +1,4 @@
-"""How much work a search may do. Size enters the search only here, and every figure grows with the rows."""
+"""How much work a search may do. No figure falls as the rows grow."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ PILOT_ROWS = 4000  # on which every start is explored
 _SEARCH_ROWS = (50_000, 500_000)  # between these, a tenth of the rows chooses the terms that all are then fitted in
 _FUNCTIONS = (450, 1400)  # a factorisation costs their cube
 _LEVEL_SUMS = 2e7  # numbers, since each level of a large category has a sum for every function
+MOST_MEMBERS = 4
 _KNOTS = 700
 _CENTRES, _CENTRES_PER_ROOT = (1200, 2000), 16  # with the root of the rows, between these
 _MEMBER_COST = 0.15  # once passes over the rows take most of the time
@@ -48,7 +49,7 @@ class Budget:
             int(resolutions[min(max(len(variables.smooth), 1), 3) - 1]),
             min(_KNOTS, (structure.max_terms or MAX_TERMS) - 3),
             int(min(np.clip(_CENTRES_PER_ROOT * count**0.5, *_CENTRES), affordable)),
-            1 if structure.max_terms else 4,
+            1 if structure.max_terms else MOST_MEMBERS,
             affordable < _FUNCTIONS[1],
             _MEMBER_COST * data.count / (data.count + _SEARCH_ROWS[0]),
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.model.member import Member
-from basisfit.passes.data import Data
+from basisfit.passes.data import GRID_TOLERANCE, Data
 from basisfit.passes.jobs import Job
 from basisfit.passes.sums import Sums
 from basisfit.posterior.curve_prior import CurvePosterior, CurvePrior
@@ -20,7 +20,6 @@ from basisfit.terms.products import Products
 from basisfit.terms.term import Term, space_of
 from basisfit.tuning import TUNING
 
-_GRID_TOLERANCE = 1e-3  # the relative error of sums from local moments that shrinkage does not notice
 _NEWTON_STEPS = ((500, 8), (700, 4))  # up to so many functions, and two beyond: a later round carries on from there
 
 
@@ -50,7 +49,7 @@ class Candidate:
         if before is None:
             terms = [_unmatched(term) for term in terms]
         known = None if before is None else (before.space, before.sums.gram)
-        return cls.solved(terms, space, (yield from data.extended(space, known, _GRID_TOLERANCE)), steps)
+        return cls.solved(terms, space, (yield from data.extended(space, known, GRID_TOLERANCE)), steps)
 
     def restricted(self, terms: Sequence[Term], steps: int) -> "Candidate":
         """For terms whose functions are among the present ones, which needs no rows."""
@@ -69,11 +68,16 @@ class Candidate:
 
     @property
     def hidden_parameters(self) -> float:
-        """The degrees of freedom that its leverages do not show."""
+        """The degrees of freedom in its priors, which its leverages do not show."""
         sites = [term.prior.site for term in self.terms if isinstance(term.prior, CurvePrior) and term.prior.site]
         curves = [self.posterior] if isinstance(self.posterior, CurvePosterior) else sites
         features = TUNING.hidden_in_features * sum(curve.featured for curve in curves)
-        return TUNING.hidden_parameters + features + sum(term.fitted_numbers for term in self.terms)
+        return TUNING.hidden_parameters + features
+
+    @property
+    def chosen_parameters(self) -> float:
+        """The degrees of freedom that went into its functions themselves: in picking them, or in fitting them to y."""
+        return TUNING.cost_of_choice * sum(term.fitted_numbers - term.log_odds for term in self.terms)
 
     @property
     def searched_share(self) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.likelihoods import Likelihood
+from basisfit.model.level_effects import level_blocks
 from basisfit.model.solution import Estimate, Solution
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job
@@ -20,9 +21,10 @@ from basisfit.search.noise import allow_for_noise
 from basisfit.search.pilot import NOISE_FREE, Pilot
 from basisfit.search.scoring import scored
 from basisfit.search.timing import best_in_time
-from basisfit.spaces.block import total
+from basisfit.spaces.block import Block, total
 from basisfit.terms.structure import Structure
 
+_BACKFITS = 2
 _COMPARED_ROWS, _WILDER = 2000, 1.3
 
 
@@ -31,11 +33,12 @@ def shrink(data: Data, structure: Structure, likelihood: Likelihood) -> Job[Esti
         return (yield from scored(data, likelihood, lambda working: search(Pilot(working, structure), working)))
     if not data.variables.used or (data.complete and not np.ptp(data.sample.y)):
         return (yield from project(replace(data, variables=data.variables.none()), Projection(trend="constant")))[0]
+    if not structure.max_terms and sum(data.variables.categories.values()) > Budget.of(data, structure).functions:
+        return (yield from _backfitted(data, structure, likelihood))
     pilot = best_in_time(Pilot(data, structure))
     data, serial = yield from _with_correlation(pilot)
     stack = yield from search(pilot, data)
     estimate = replace((yield from allow_for_noise(stack, data, pilot.structure)), serial=serial)
-    estimate = yield from _with_unafforded_levels(estimate, Budget.of(data, structure))
     seasonal = pilot.structure.cycles and data.variables.dates
     unconstrained = replace(structure, coordinates=()) == Structure() and not seasonal
     if unconstrained and estimate.solution.noise_variance < NOISE_FREE:
@@ -53,16 +56,18 @@ def _with_correlation(pilot: Pilot) -> Job[tuple[Data, Serial | None]]:
     return (data if serial is None else discounted(data, serial)), serial
 
 
-def _with_unafforded_levels(estimate: Estimate, budget: Budget) -> Job[Estimate]:
-    """Where the categories have more levels than a candidate has functions, each also gets effects on its residuals."""
-    data, solution = estimate.data, estimate.solution
-    if sum(data.variables.categories.values()) <= budget.functions or data.serial or budget.members == 1:
-        return estimate
-    factors = (*data.factors, *(Factor(column, levels) for column, levels in data.variables.categories.items()))
-    sums = yield from replace(data, factors=factors).minus(solution.blocks).level_sums()
-    factors = sums.tuned(factors)
-    solution = replace(solution, noise_variance=sums.noise_variance(sums.effects(factors)))
-    return replace(estimate, solution=solution, data=replace(data, factors=factors))
+def _backfitted(data: Data, structure: Structure, likelihood: Likelihood) -> Job[Estimate]:
+    """For categories with more levels in all than a candidate has functions: they and the rest take turns."""
+    categories = tuple(Factor(column, levels) for column, levels in data.variables.categories.items())
+    rest = replace(data, variables=replace(data.variables, categories={}))
+    factors, effects = (*categories, *data.factors), list[Block]()
+    for _ in range(_BACKFITS if rest.variables.used else 1):
+        estimate = yield from shrink(rest.minus(effects), structure, likelihood)
+        sums = yield from replace(rest, factors=factors).minus(estimate.solution.blocks).level_sums()
+        factors = sums.tuned(factors)
+        noise = sums.noise_variance(sums.effects(factors))
+        effects = level_blocks(sums, factors, noise)[0][: len(categories)]
+    return Estimate(replace(estimate.solution, noise_variance=noise), replace(rest, factors=factors))
 
 
 def _across_the_reach(data: Data) -> Floats:

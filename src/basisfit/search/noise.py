@@ -17,6 +17,7 @@ from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job
 from basisfit.passes.sums import Rows
 from basisfit.posterior.curve_prior import CurvePrior
+from basisfit.search.budget import MOST_MEMBERS
 from basisfit.search.candidate import Candidate
 from basisfit.search.pilot import is_noisy
 from basisfit.search.proposers.margins import map_marginals
@@ -24,7 +25,7 @@ from basisfit.search.stacking import Stack, convex_shares, error_products
 from basisfit.terms.structure import Structure
 
 _RETUNING_STEPS = 3
-_LEAST_NOISE = 0.7  # of what neighbours show: a cautious curve may not claim far less
+_LEAST_OF_NEIGHBOURS = 0.7  # of what neighbours show: a cautious curve may not claim far less
 
 
 def allow_for_noise(stack: Stack, data: Data, structure: Structure) -> Job[Estimate]:
@@ -39,7 +40,7 @@ def allow_for_noise(stack: Stack, data: Data, structure: Structure) -> Job[Estim
         shape = _noise_shape(replace(data.sample, y=roughness), data, structure)
     weighted = reweighed(data, shape)
     versions = [(k, one, data) for k, own in enumerate(stack.candidates) for one in _with_cautious(own, data)]
-    efficient = len(versions) if shape else 0
+    first_weighted = len(versions) if shape else 0
     if shape is not None:
         gridded = yield from weighted.gridded_for([one.space for one in stack.candidates])
         for k, candidate in enumerate(stack.candidates):
@@ -50,13 +51,13 @@ def allow_for_noise(stack: Stack, data: Data, structure: Structure) -> Job[Estim
         return Estimate(plain, data)
     owners, fits = np.array([k for k, _, _ in versions]), [(one, own) for _, one, own in versions]
     noise = None if roughness is None else roughness**2
-    shares = convex_shares(error_products(fits, [stack.candidates[k] for k in owners], noise), 4)
+    shares = convex_shares(error_products(fits, [stack.candidates[k] for k in owners], noise), MOST_MEMBERS)
     # The versions of one candidate share its space, so they fold into one member, with the errors of a weighted one.
-    totals, leaders, shifts = np.bincount(owners, shares), [], []
+    totals, leaders, shifts = np.bincount(owners, shares).astype(float), [], []
     order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
     for k in order:
         own = np.flatnonzero(owners == k)
-        leaders.append(fits[max(own[own >= efficient], key=lambda version: shares[version])][0])
+        leaders.append(fits[max(own[own >= first_weighted], key=lambda version: shares[version])][0])
         shifts.append(shares[own] @ [fits[v][0].posterior.mean - leaders[-1].posterior.mean for v in own] / totals[k])
     return Estimate(Stack(leaders, totals[order]).solution(shifts), weighted, shape)
 
@@ -79,7 +80,7 @@ def _with_cautious(candidate: Candidate, data: Data) -> list[Candidate]:
     if data.serial or data.factors or not any(isinstance(term.prior, CurvePrior) for term in candidate.terms):
         return [candidate]
     roughness = _roughness(data)
-    least = 0.0 if roughness is None else _LEAST_NOISE * float(np.mean(roughness**2))
+    least = 0.0 if roughness is None else _LEAST_OF_NEIGHBOURS * float(np.mean(roughness**2))
     terms = [
         replace(term, prior=replace(term.prior, effort="cautious", least_noise=least, current=False))
         if isinstance(term.prior, CurvePrior)

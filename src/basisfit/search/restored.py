@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from basisfit.bases import Indicators
+from basisfit.errors import BasisfitError
 from basisfit.model.member import Member
 from basisfit.posterior.curve_prior import CurvePrior
 from basisfit.posterior.prior import Prior, Ridge, Unpenalised
 from basisfit.posterior.product_prior import ProductPrior
 from basisfit.posterior.radial_prior import process_prior
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.radial import RadialSpace
 from basisfit.spaces.space import Space
@@ -18,7 +20,7 @@ from basisfit.spaces.tensor import TensorSpace
 from basisfit.terms.term import Term
 
 
-def terms_of(member: Member, marginal_of: Callable[[int], Marginal]) -> list[Term]:
+def terms_of(member: Member, marginal_of: Callable[[Axis], Marginal]) -> list[Term]:
     space, terms = member.block.space, []
     start = len(space) - sum(count for _, count in member.priors)
     for name, count in member.priors:
@@ -27,13 +29,15 @@ def terms_of(member: Member, marginal_of: Callable[[int], Marginal]) -> list[Ter
     return terms
 
 
-def _prior(name: str, space: Space, marginal_of: Callable[[int], Marginal]) -> Prior:
+def _prior(name: str, space: Space, marginal_of: Callable[[Axis], Marginal]) -> Prior:
     if name == CurvePrior.name and isinstance(space, TensorSpace) and space.spline:
-        return CurvePrior(space.axes[0], marginal_of(space.axes[0].coordinate.columns[0]))
+        return CurvePrior(space.axes[0], marginal_of(space.axes[0]))
     if name == ProductPrior.name and isinstance(space, TensorSpace):
         widths = [len(axis) if isinstance(axis.basis, Indicators) else 1 + axis.basis.periodic for axis in space.axes]
         indices = -(-space.terms // np.array(widths))
         return replace(ProductPrior.initial(indices.max(axis=0)), indices=indices, owners=np.arange(len(indices)))
     if name == Ridge.name:
         return process_prior(space) if isinstance(space, RadialSpace) else Ridge(len(space))
-    return Unpenalised(len(space))
+    if name == Unpenalised.name:
+        return Unpenalised(len(space))
+    raise BasisfitError(f"a term with the prior {name!r} cannot be refitted from sums: fit again on all the rows")

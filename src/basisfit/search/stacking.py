@@ -14,6 +14,9 @@ from basisfit.search.candidate import Candidate
 from basisfit.spaces.block import Block
 from basisfit.tuning import TUNING
 
+_FULL_LEVERAGE = 0.999
+_FULL = 0.7  # of its functions: an effective dimension beyond it shows that a space is too small
+_SMALL_SPACE = 60  # functions: one that is so small has been pruned to size
 _LARGEST_ERROR = 1.5  # of a row that is left out, over the largest residual of any fit
 
 
@@ -26,7 +29,7 @@ class Stack:
 
     @classmethod
     def of(cls, candidates: Sequence[Candidate], data: Data, budget: Budget) -> "Stack":
-        shares = np.ones(1)
+        shares: Floats = np.ones(1)
         if len(candidates) > 1:
             products = error_products([(one, data) for one in candidates], candidates)
             best = candidates[int(products.diagonal().argmin())].posterior
@@ -46,7 +49,7 @@ class Stack:
         """`shifts` move each candidate's coefficients."""
         pairs, leader = list(zip(self.candidates, self.shares.tolist(), strict=True)), self.candidates[0]
         dimension = sum(share * one.posterior.dimension for one, share in pairs)
-        full = leader.saturated or (not leader.products and dimension > 0.7 * len(leader.space))
+        full = leader.saturated or leader.posterior.dimension > _FULL * max(len(leader.space), _SMALL_SPACE)
         return Solution(
             tuple(one.member(share, shifts[k] if shifts else 0.0) for k, (one, share) in enumerate(pairs)),
             tuple(one.inverse_precision for one in self.candidates),
@@ -63,43 +66,65 @@ def error_products(
 
     Each fit comes with the data whose weights it used. Errors are weighed as in the first's data, on which `plain`
     holds a candidate with the same space as each fit. A fit's loss is its residual sum of squares over all the rows,
-    plus an optimism that the sample shows: by leaving each row out, or by Mallows' rule from each sampled row's
-    `noise` variance. The distances between fits then give the products.
+    plus an optimism that the sample shows. `noise` is each sampled row's variance, if it is known apart from any fit.
     """
-    data = fits[0][1]
+    data, candidates = fits[0][1], [one for one, _ in fits]
     independent = data.serial is None and not data.factors
-    count = len(data.sample) if noise is not None or not independent else affordable_rows([one.space for one in plain])
+    count = affordable_rows([one.space for one in plain]) if independent and noise is None else len(data.sample)
     parts = [replace(own, sample=own.sample.thinned(count)) for _, own in fits]
     rows, scale = parts[0].sample, data.effective_count / len(parts[0].sample)
-    errors = np.array([parts[0].residuals([one.mean]).y for one, _ in fits])
-    losses = np.array([same.sums.minus(one.posterior.mean).squares for (one, _), same in zip(fits, plain, strict=True)])
+    errors = np.array([parts[0].residuals([one.mean]).y for one in candidates])
+    losses = np.array(
+        [same.sums.minus(one.posterior.mean).squares for one, same in zip(candidates, plain, strict=True)]
+    )
     if independent:
-        variances = [one.inverse_precision.variance(rows.x) for one, _ in fits]
-        leverages = np.minimum(
-            variances * np.array([part.sample.weights for part in parts]), MOST_LEVERAGE if noise is not None else 0.999
-        )
+        pairs = zip(candidates, parts, strict=True)
+        leverages = np.array([one.inverse_precision.variance(rows.x) * part.sample.weights for one, part in pairs])
         if noise is None:
-            losses -= scale * errors**2 @ rows.weights
-            # The formula is for linear fits. Beside a step that moves with one row, it would overshoot any real error.
-            largest = _LARGEST_ERROR * np.abs(errors).max()
-            errors = np.clip(errors / (1 - leverages), -largest, largest)
-            losses += scale * errors**2 @ rows.weights
-            # The row that is left out still had its say in which products were chosen.
-            chosen = TUNING.selection_optimism * np.array([one.searched_share for one, _ in fits])
-            losses += scale * chosen * (leverages @ (rows.weights * np.median(errors**2, axis=0)))
-        else:  # the square allows for new rows falling between the old
-            losses += scale * (2 * leverages + leverages**2) @ noise
-    else:  # no row can be left out alone, so this is generalised cross-validation
-        losses /= (1 - np.minimum([one.posterior.dimension / one.sums.count for one, _ in fits], MOST_LEVERAGE)) ** 2
+            errors, optimism = _leave_one_out(candidates, errors, leverages, rows.weights)
+        else:
+            optimism = _mallows(leverages, noise)
+        losses += scale * optimism
+    else:  # no row can be left out alone
+        losses *= _inflation([one.posterior.dimension for one in candidates], data)
+    losses *= _inflation([one.chosen_parameters for one in candidates], data)
+
+    # ⟨eₖ, eₗ⟩ = (Lₖ + Lₗ − ‖eₖ − eₗ‖²) / 2, where the distances come from the sample.
     changes = errors - errors[0]
     products = scale * changes @ np.array([data.scores(replace(rows, y=change)) for change in changes]).T
     halves = (losses - products.diagonal()) / 2
-    unit = max(losses.min(), 1e-300) / data.effective_count
-    hidden = unit * np.diag([one.hidden_parameters for one, _ in fits])
-    # Losses that differ by less than their sampling error say little, so a ridge of that size draws the shares together.
+    hidden = [one.hidden_parameters + TUNING.hidden_in_weights * (own is not data) for one, own in fits]
+    # Losses that differ by less than their sampling error say little, so a ridge draws the shares together.
     first, second = errors[np.argsort(losses)[:2]]
     ridge = TUNING.share_ridge * np.std(rows.weights * (first**2 - second**2)) * data.effective_count**0.5 / 2
-    return np.asarray(products + halves + halves[:, None] + hidden + ridge * np.eye(len(fits)))
+    diagonal = max(losses.min(), 1e-300) / data.effective_count * np.array(hidden) + ridge
+    return np.asarray(products + halves + halves[:, None] + np.diag(diagonal))
+
+
+def _leave_one_out(
+    candidates: Sequence[Candidate], residuals: Floats, leverages: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    """Each row's error if it had been left out, and what that adds to each candidate's sum of squares."""
+    leverages = np.minimum(leverages, _FULL_LEVERAGE)
+    # The formula is for linear fits. Beside a step that moves with one row, it would overshoot any real error.
+    largest = _LARGEST_ERROR * np.abs(residuals).max()
+    errors = np.clip(residuals / (1 - leverages), -largest, largest)
+    # The row that is left out still had its say in which products were chosen.
+    selection = TUNING.selection_optimism * np.array([one.searched_share for one in candidates])
+    return errors, (errors**2 - residuals**2) @ weights + selection * (
+        leverages @ (weights * np.median(errors**2, axis=0))
+    )
+
+
+def _mallows(leverages: Floats, noise: Floats) -> Floats:
+    """Mallows' optimism. The square allows for new rows falling between the old."""
+    leverages = np.minimum(leverages, MOST_LEVERAGE)
+    return np.asarray((2 * leverages + leverages**2) @ noise)
+
+
+def _inflation(parameters: Sequence[float], data: Data) -> Floats:
+    """The factor of generalised cross-validation."""
+    return np.asarray((1 - np.minimum(np.array(parameters) / data.effective_count, MOST_LEVERAGE)) ** -2)
 
 
 def convex_shares(products: Floats, most: int, cost: float = 0.0) -> Floats:
@@ -114,4 +139,4 @@ def convex_shares(products: Floats, most: int, cost: float = 0.0) -> Floats:
                 and (loss := unit / shares.sum() + size * cost) < least
             ):
                 least, best = loss, shares / shares.sum() @ np.eye(len(products))[chosen]
-    return best
+    return np.asarray(best)

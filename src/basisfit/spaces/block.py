@@ -42,7 +42,7 @@ class Block:
     def with_errors(cls, space: Space, coefficients: Floats, root: Floats) -> "Block":
         """With the root made compact: single precision is ample for an error bar, and a wide root is made square."""
         if root.shape[1] > _WIDE * len(root):
-            root = np.linalg.qr(root[::-1].T, mode="r")[::-1, ::-1].T  # upper triangular
+            root = np.asarray(np.linalg.qr(root[::-1].T, mode="r"))[::-1, ::-1].T  # upper triangular
         return cls(space, coefficients, root.astype(np.float32))
 
     @property

@@ -158,7 +158,7 @@ class Marginal:
         return Spline(np.unique(self.at(np.linspace(0, 1, cells + 1), ranked)))
 
     def cells(self, knots: Floats) -> Cells:
-        """Cells of the column's values in which a spline on these knots is a polynomial. They end where the clamp bends."""
+        """Cells of the column in which a spline on these knots is a polynomial. They end where the clamp bends."""
         return Cells(np.unique(np.clip(self.unscaled(knots), *self.ends)))
 
     def unscaled(self, z: Floats) -> Floats:
@@ -168,4 +168,5 @@ class Marginal:
 
 def _bulk(distinct: Floats, fence: float) -> Floats:
     first, third = np.interp(np.array([0.25, 0.75]) * (len(distinct) - 1), np.arange(len(distinct)), distinct)
-    return distinct[(distinct >= first - fence * (third - first)) & (distinct <= third + fence * (third - first))]
+    reach = fence * float(third - first)
+    return np.asarray(distinct[(distinct >= first - reach) & (distinct <= third + reach)])

@@ -16,6 +16,7 @@ from basisfit.passes.sums import Sums, orthonormalised
 from basisfit.projection.estimator import error_root
 from basisfit.search.candidate import Candidate
 from basisfit.search.restored import terms_of
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.marginal import Marginal
@@ -123,8 +124,9 @@ def _least_squares(space: Space, plain: Sums, precise: Sums, meat: Floats | None
     return Member(block, determined=independent.astype(np.float32)), noise
 
 
-def _marginal(fit: Fit, column: int) -> Marginal:
-    """From the quantiles of the rows added so far."""
-    spread = fit.support.spreads[column]
-    x = np.broadcast_to(spread.at(np.linspace(0, 1, 513)), (column + 1, 513))
-    return Marginal(Coordinate((column,)), x, spread.reach)
+def _marginal(fit: Fit, axis: Axis) -> Marginal:
+    """From the quantiles of the rows added so far, over the whole of a spline's axis."""
+    (column,), (centre,), (weight,) = axis.coordinate.columns, axis.coordinate.centres, axis.coordinate.weights
+    x = np.broadcast_to(fit.support.spreads[column].at(np.linspace(0, 1, 513)), (column + 1, 513))
+    low, high = (end / weight + centre for end in axis.basis.extent(axis.size))
+    return Marginal(Coordinate((column,)), x, (low, high))

@@ -1,6 +1,12 @@
-"""Proposers offer terms. `products` starts the search, and each registered one may then add candidates."""
+"""Proposers offer terms. `products` starts the search; each of PROPOSERS then sees what those before it have made.
+
+The other files serve one of them: `margins`, `score_tests` and `pruning` the products, `knots` the curves, and
+`features` and `metric` the radial functions.
+"""
 
 from basisfit.search.proposers import curves, lines, radial
-from basisfit.search.proposers.base import PROPOSERS, Context, Proposal, register_proposer
+from basisfit.search.proposers.base import Context, Proposal, Proposer
 
-__all__ = ["PROPOSERS", "Context", "Proposal", "curves", "lines", "radial", "register_proposer"]
+PROPOSERS: list[Proposer] = [curves.curves, lines.lines, radial.radial]
+
+__all__ = ["PROPOSERS", "Context", "Proposal"]

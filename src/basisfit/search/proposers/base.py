@@ -21,12 +21,5 @@ class Context:
 
 Proposal = Sequence[Term]  # those of one candidate
 
-# Given the candidates so far, best first, it gives any number of proposals. It may ask for passes on the way.
+# Given the candidates so far, by falling share, it gives any number of proposals. It may ask for passes on the way.
 Proposer = Callable[[Sequence[Candidate], Context], Job[list[Proposal]]]
-
-PROPOSERS: list[Proposer] = []
-
-
-def register_proposer(proposer: Proposer) -> Proposer:
-    PROPOSERS.append(proposer)
-    return proposer

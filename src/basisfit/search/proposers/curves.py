@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from basisfit.arrays import Flags, Floats
-from basisfit.passes.data import Data
+from basisfit.passes.data import GRID_TOLERANCE, Data
 from basisfit.passes.jobs import Job
 from basisfit.passes.sums import Rows
 from basisfit.posterior.curve_family import Effort
 from basisfit.posterior.curve_prior import CurvePrior
 from basisfit.posterior.solve import Joint, evidence_alone
 from basisfit.search.candidate import Candidate
-from basisfit.search.proposers.base import Context, Proposal, register_proposer
+from basisfit.search.proposers.base import Context, Proposal
 from basisfit.search.proposers.knots import adaptive_spline
 from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block
@@ -33,7 +33,6 @@ def curve(data: Data, column: int, knots: int, effort: Effort = "full", coarse: 
     return Term(space, CurvePrior(space.axes[0], data.variables.marginals[column], effort)), data
 
 
-@register_proposer
 def curves(candidates: Sequence[Candidate], context: Context) -> Job[list[Proposal]]:
     """The best candidate along the inputs' own axes, with a curve in place of each main effect that gains by one."""
     leader = next((one for one in candidates if one.products and one.space.separable), None)
@@ -51,7 +50,7 @@ def curves(candidates: Sequence[Candidate], context: Context) -> Job[list[Propos
                 term = (
                     yield from curve(context.all_rows.minus(others), column, knots, coarse=not context.data.in_hand)
                 )[0]
-            else:
+            elif isinstance(term.prior, CurvePrior):  # so that the other curves start from this one as it is here
                 term = replace(term, prior=term.prior.matched(fit.sums))
             found[column], fitted = term, [*others, fit.mean]
     if not found:
@@ -107,4 +106,4 @@ def _present_evidence(candidate: Candidate, own: Flags, partial: Data) -> Job[fl
     assert isinstance(candidate.posterior, Joint)
     space = candidate.space.subspace(np.append(0, np.flatnonzero(own)))
     scales: Floats = candidate.posterior.dense.scales[np.flatnonzero(own) - 1]
-    return evidence_alone((yield from partial.sums([space], 1e-3))[0], 2 * np.log(scales))
+    return evidence_alone((yield from partial.sums([space], GRID_TOLERANCE))[0], 2 * np.log(scales))

@@ -50,7 +50,7 @@ def _groups(data: Data, structure: Structure) -> Iterator[list[Axis]]:
             yield [_rank(marginal, x)]
     if structure.coordinates:
         marginals = map_marginals(x, structure.coordinates)
-        scales = np.array([np.hypot(*marginal.linear.weights) for marginal in marginals])
+        scales = np.array([np.linalg.norm(marginal.linear.weights) for marginal in marginals])
         yield [m.line().combined(np.full((1, 1), s)) for m, s in zip(marginals, scales.min() / scales, strict=True)]
     for column in variables.flags:
         yield [Axis(Coordinate((column,), (0.0,), (2**0.5,)), Line(), 1)]

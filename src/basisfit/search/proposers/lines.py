@@ -7,7 +7,7 @@ import numpy as np
 from basisfit.passes.jobs import Job
 from basisfit.posterior.prior import Ridge
 from basisfit.search.candidate import Candidate
-from basisfit.search.proposers.base import Context, Proposal, register_proposer
+from basisfit.search.proposers.base import Context, Proposal
 from basisfit.search.proposers.margins import coded_margins
 from basisfit.spaces.joined import joined
 from basisfit.spaces.tensor import TensorSpace
@@ -17,7 +17,6 @@ _FEWEST = 5  # functions, for pooling them to pay
 _WIDE = 0.01  # functions for each row: with fewer, all that pooling could save is a negligible share of the error
 
 
-@register_proposer
 def lines(candidates: Sequence[Candidate], context: Context) -> Job[list[Proposal]]:
     yield from ()
     data, structure = context.data, context.structure

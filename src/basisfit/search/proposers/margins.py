@@ -87,7 +87,7 @@ def _settled_margins(data: Data, structure: Structure, style: Style, count: int)
             yield _given_margin(basis, column, data, min(count, _MOST_GIVEN))
     for marginal in map_marginals(x, structure.coordinates) if structure.coordinates else ():
         yield from _smooth_margins(marginal, structure.coordinates[0], style, count)
-    for column, period in structure.cycles:
+    for column, period in (cycle for cycle in structure.cycles if cycle[0] in variables.smooth):
         marginal = variables.marginals[column]
         step = float(np.median(np.diff(marginal.unscaled(marginal.distinct))))
         # Higher harmonics are aliases. The slack is for months, which vary in length.

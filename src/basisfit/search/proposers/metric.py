@@ -34,7 +34,7 @@ def learned_metric(features: Floats, groups: Integers, rows: Rows, generator: np
         return features[:, some], rows.y[some], rows.weights[some]
 
     def ascended(metric: Metric, steps: int) -> Metric:
-        values, mean, square = np.append(metric.log_scales, metric.log_noise), 0.0, 0.0
+        values, (mean, square) = np.append(metric.log_scales, metric.log_noise), np.zeros((2, count + 1))
         for step in range(1, steps + 1):
             slopes = Process(metric, groups, *batch()).slopes()
             # The lengths are pooled. A batch holds only part of the evidence, so it meets only part of that prior.

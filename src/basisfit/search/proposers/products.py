@@ -2,6 +2,9 @@
 
 Functions are added for their prior variance, not for their fit, since a choice by fit would bias the evidence.
 The exception is one whose score test against the residuals is beyond what chance gives among all that are tried.
+
+A function's *merit* is its prior variance over the variance of its least-squares coefficient. A squared score
+estimates the same. With merit m, the data would *determine* about m / (1 + m) of it, which it adds to the dimension.
 """
 
 from dataclasses import dataclass, replace
@@ -9,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from basisfit.arrays import Flags, Floats, Integers
+from basisfit.errors import BasisfitError
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job
 from basisfit.passes.sample import SAMPLE_ROWS
@@ -23,7 +27,11 @@ from basisfit.tuning import TUNING
 _FIRST_FUNCTIONS = 130
 _FEW_MARGINS, _MANY_MARGINS = 4, 16  # below the first, whole boxes of indices are affordable; from the second, no pairs
 _ACTIVE, _SETTLED = 0.05, 0.1  # an index that is so far determined has its neighbours tried, or is never swapped out
-_RETRIED_PAIRS = 28
+_NEVER_SWAPPED = 100.0  # added to a log merit
+_RETRIED_PAIRS, _MANY_MORE = 28, 2  # once the rows have grown so many times over
+_LEAST_ROOM, _ROOM_POWER = 80, 0.15  # a round may double the functions or add so many, times this power of the growth
+_PASS_PROMISE = (3, 0.15)  # the dimension that a further pass must promise: a few, plus this share of the present one
+_SHUT_OUT = 0.1  # of the dimension: if the functions that find no room promise more, the budget is saturated
 _EXTENDED_MARGINS = 64  # along which neighbours are tried; score tests reach the others
 _INCUMBENCY = 1.5  # times the merit of an index that is in, against swapping back and forth
 _TIE = 3.0  # of log evidence, within which the larger space wins, as it truncates the prior less
@@ -65,8 +73,9 @@ def grown(start: Candidate | Products, data: Data, most: int, rounds: int, same_
             break
         revision, others = _revised(candidate, data, most), candidate.terms[1:]
         best = replace(best, saturated=revision.saturated)
-        # A pass over the rows must promise a good part of what is there already.
-        if revision.promise < (1 if data.in_hand else 3 + 0.15 * candidate.posterior.dimension):
+        if revision.promise < (
+            1 if data.in_hand else _PASS_PROMISE[0] + _PASS_PROMISE[1] * candidate.posterior.dimension
+        ):
             break
     assert best is not None
     return best
@@ -92,6 +101,8 @@ def _best(basis: ProductBasis, indices: Integers, log_merits: Floats, room: int)
     chosen = merits > (merits[order[over[0]]] if len(over) else -np.inf)
     if not chosen.any():
         chosen[order[: max(1, over[0] if len(over) else 1)]] = True
+        if sizes[chosen].sum() >= room:
+            raise BasisfitError(f"max_terms leaves no room for any input: raise it to {sizes.min() + 1} or more")
     return chosen
 
 
@@ -107,12 +118,12 @@ def _revised(candidate: Candidate, data: Data, most: int) -> _Revision:
     fresh, merits, prior = _additions(candidate, held, term.indices[determined > _ACTIVE], data, growth, most)
 
     size = int(basis.sizes(held).sum())
-    room = min(most, int(max(2.0 * size, size + 80) * growth**0.15) + int(basis.widths.max()))  # about double
-    staying = prior.log_variances(held) + np.log(_INCUMBENCY * weight) + 100 * (determined[kept] > _SETTLED)
+    room = min(most, int(max(2 * size, size + _LEAST_ROOM) * growth**_ROOM_POWER) + int(basis.widths.max()))
+    staying = prior.log_variances(held) + np.log(_INCUMBENCY * weight) + _NEVER_SWAPPED * (determined[kept] > _SETTLED)
     pool = np.concatenate([held, fresh])
     chosen = _best(basis, pool, np.append(staying, np.log(merits)), room)
     promises, taken = basis.sizes(fresh) * merits / (1 + merits), chosen[len(held) :]
-    saturated = room == most and promises[~taken].sum() > 0.1 * candidate.posterior.dimension
+    saturated = room == most and promises[~taken].sum() > _SHUT_OUT * candidate.posterior.dimension
     return _Revision(basis.term(pool[chosen], prior), float(promises[taken].sum()), bool(saturated))
 
 
@@ -131,7 +142,9 @@ def _additions(
     merits = np.exp(term.prior.log_variances(fresh)) * weight
     wanted = tests.merits(fresh, np.where(is_simple, np.inf, merits))
     orders, tops = np.count_nonzero(fresh, axis=1), fresh.max(axis=1, initial=0)
-    if growth > 2:  # what few rows reject, many may support, so the simplest function of each likely group is retried
+    if (
+        growth > _MANY_MORE
+    ):  # what few rows reject, many may support, so the simplest function of each likely group is retried
         pairs = is_simple & (orders == 2) & (tops == 1)
         likely = (pairs & (np.cumsum(pairs) <= _RETRIED_PAIRS)) | np.isin(groups_of(fresh), groups_of(below))
         wanted = np.maximum(wanted, ((orders == 1) & (tops <= 2)) | (likely & (tops == 1)))

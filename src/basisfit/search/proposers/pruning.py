@@ -35,7 +35,7 @@ def pruned(candidate: Candidate) -> Candidate:
     return candidate.restricted([*products, *candidate.terms[1:]], 2)
 
 
-def trimmed(candidate: Candidate) -> Candidate:
+def without_faint_products(candidate: Candidate) -> Candidate:
     """Without the faintest products, which together hold a hundredth of the dimension."""
     if (term := candidate.products) is None:
         return candidate

@@ -5,27 +5,29 @@ from dataclasses import replace
 
 import numpy as np
 
+from basisfit.arrays import Floats
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job, finish
 from basisfit.passes.sums import Rows
 from basisfit.posterior.radial_prior import needed_centres, process_prior
 from basisfit.search.budget import PILOT_ROWS
 from basisfit.search.candidate import Candidate
-from basisfit.search.proposers.base import Context, Proposal, register_proposer
+from basisfit.search.proposers.base import Context, Proposal
 from basisfit.search.proposers.features import Features
 from basisfit.search.proposers.margins import aligned_basis
 from basisfit.search.proposers.metric import learned_metric
 from basisfit.search.proposers.products import first_products, grown
-from basisfit.spaces.radial import RadialSpace
+from basisfit.spaces.radial import RadialSpace, squared_distances
 from basisfit.terms.term import Term
 from basisfit.tuning import TUNING
 
 _FEWEST_ROWS = 30
+_ROWS_FOR_A_LENGTH = 2
 _ADDITIVE_ROUNDS = 3
+_ROWS_IN_A_CENTRE = 3
 _QUERIES, _BEYOND_CHANCE = 1000, 4.0  # rows whose nearest neighbours are found, and a z-score for their correlation
 
 
-@register_proposer
 def radial(candidates: Sequence[Candidate], context: Context) -> Job[list[Proposal]]:
     """Main effects, radial functions, and both together, where products leave much to be desired."""
     yield from ()
@@ -36,14 +38,16 @@ def radial(candidates: Sequence[Candidate], context: Context) -> Job[list[Propos
     if constrained or inputs < 2 or data.serial or data.moments is not None or len(data.sample) < _FEWEST_ROWS:
         return []
     features = Features.of(data, structure)
-    if not _promising(candidates[0], data, features):
+    if _ROWS_FOR_A_LENGTH * features.groups.max() > data.effective_count or not _promising(
+        candidates[0], data, features
+    ):
         return []
     sample, most = data.only(data.sample), budget.pilot_functions
     basis = replace(aligned_basis(data, structure, "fenced", budget.resolution), max_interaction=1)
     additive = finish(grown(first_products(basis, most), sample, most, _ADDITIVE_ROUNDS))
-    beside = _term(features, sample.minus([additive.mean]).sample, budget.centres, seed=0)
+    beside = _term(features, sample.residuals([additive.mean]), budget.centres, seed=0)
     # Without main effects, nothing would carry a cycle.
-    alone = [] if structure.cycles else [[_term(features, sample.sample, budget.centres, seed=1)]]
+    alone = [] if structure.cycles else [[_term(features, sample.residuals([]), budget.centres, seed=1)]]
     return [additive.terms, [*additive.terms, beside], *alone]
 
 
@@ -69,6 +73,13 @@ def _term(features: Features, rows: Rows, most: int, seed: int) -> Term:
     scaled = features.scaled(np.exp(metric.log_scales))
     # Centres are drawn without regard to y, or leaving a row out would not leave out its influence.
     chosen = np.sort(generator.permutation(len(rows))[: int(TUNING.offered_centres * most)])
-    space = RadialSpace(scaled, np.ascontiguousarray(scaled.design(rows.x[:, chosen]).T), metric.profile)
+    space = RadialSpace(scaled, _among_neighbours(scaled.design(rows.x[:, chosen])), metric.profile)
     space = space.subspace(needed_centres(space, TUNING.redundancy * np.exp(metric.log_noise))[:most])
     return Term(space, process_prior(space, -metric.log_noise), fitted_numbers=len(metric.log_scales))
+
+
+def _among_neighbours(points: Floats) -> Floats:
+    """For each of the (features, rows) points, its mean with its nearest, so that a saved centre gives no row away."""
+    distances = squared_distances(points.T, points).round(9)  # so that rounding breaks no tie
+    nearest = np.argpartition(distances, _ROWS_IN_A_CENTRE, axis=1)[:, :_ROWS_IN_A_CENTRE]
+    return np.asarray(points.T[np.unique(np.sort(nearest, axis=1), axis=0)].mean(axis=1))
