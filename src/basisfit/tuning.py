@@ -39,7 +39,8 @@ class Tuning:
     hidden_parameters: float = 3.0
     hidden_in_features: float = 7.0  # the places and widths that were searched, where a curve has features
     hidden_in_weights: float = 2.0  # the noise function, where a fit is weighted by one
-    cost_of_choice: float = 0.5  # for each unit of log odds against its terms, and each number fitted in its functions
+    cost_of_choice: float = 1.0  # for each unit of log odds against its terms
+    cost_of_fitting: float = 0.5  # for each number inside its functions that was fitted to y
     selection_optimism: float = 0.5  # noise variances for each degree of freedom in products, beyond the usual two
     share_ridge: float = 0.25  # in standard errors of the difference between two losses
     least_share: float = 0.08  # a candidate that would get less is not worth its size and time

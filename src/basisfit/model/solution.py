@@ -31,6 +31,7 @@ class Solution:
     dimension: float  # effective
     limit: Limit = "noise"
     errors: tuple[Block, ...] = ()  # zero functions, with further errors
+    chosen: float = 0.0  # degrees of freedom that went into choosing its functions, which no leverage shows
 
     @property
     def blocks(self) -> list[Block]:

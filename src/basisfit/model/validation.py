@@ -8,7 +8,7 @@ import numpy as np
 from basisfit.arrays import Floats, Integers
 from basisfit.model.level_effects import level_leverages
 from basisfit.model.model import Quality
-from basisfit.model.solution import Estimate, Solution
+from basisfit.model.solution import MOST_LEVERAGE, Estimate, Solution
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import finish
 from basisfit.spaces.block import Block
@@ -34,7 +34,8 @@ def validate(
         scheme = "blocks of time"
         ranks = np.searchsorted(np.sort(rows.x[time]), rows.x[time])
         left_out = _fold_residuals(solution, levels, data, ranks * _FOLDS // len(rows))
-    error = float(np.average(left_out**2, weights=weights))
+    optimism = (1 - min(solution.chosen / data.effective_count, MOST_LEVERAGE)) ** -2
+    error = optimism * float(np.average(left_out**2, weights=weights))
     variance = float(np.average((rows.y - np.average(rows.y, weights=weights)) ** 2, weights=weights))
     return Quality(scheme, data.response.scale * error**0.5, 1 - error / variance if variance > 1e-300 else 0.0)
 

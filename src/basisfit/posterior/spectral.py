@@ -78,7 +78,8 @@ class Spectrum:
 
     def keep_tame(self, rows: PseudoRows, limit: float) -> None:
         """Rule out the scales at which the standard error passes a limit anywhere, as in a sparse tail."""
-        variances = self.spread**2 @ (self.scales / (1 + self.scales * self.spectrum[:, None]))
+        spread = self.spread - rows.averaging @ self.spread  # the constant is fitted apart
+        variances = spread**2 @ (self.scales / (1 + self.scales * self.spectrum[:, None]))
         wild = variances.max(axis=0) * self.residual / rows.freedom > limit**2
         wild[0] = False
         self.log_determinant = self.log_determinant + _RULED_OUT * wild

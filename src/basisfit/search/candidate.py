@@ -77,7 +77,8 @@ class Candidate:
     @property
     def chosen_parameters(self) -> float:
         """The degrees of freedom that went into its functions themselves: in picking them, or in fitting them to y."""
-        return TUNING.cost_of_choice * sum(term.fitted_numbers - term.log_odds for term in self.terms)
+        costs = (TUNING.cost_of_fitting * t.fitted_numbers - TUNING.cost_of_choice * t.log_odds for t in self.terms)
+        return sum(costs)
 
     @property
     def searched_share(self) -> float:

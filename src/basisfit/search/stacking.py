@@ -56,6 +56,7 @@ class Stack:
             sum(share * one.posterior.noise_variance for one, share in pairs),
             dimension,
             "terms" if full else "noise",
+            chosen=sum(share * one.chosen_parameters for one, share in pairs),
         )
 
 
