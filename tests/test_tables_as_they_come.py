@@ -74,3 +74,12 @@ def test_crossed_categories_beyond_the_sample(rng):
     model = bf.BasisRegressor().fit(X, y)
     assert len(model._fit.models[0].members[0].block.space) < 200
     assert model.summary().to_dict()["outputs"][0]["rmse"] == pytest.approx(0.3 / (1 - 8 / 50) ** 0.5, rel=0.08)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_counts_that_are_mostly_zero_with_a_square_beside_them(seed):
+    rng = np.random.default_rng(seed)
+    X = (rng.uniform(size=(1500, 5)) < 0.06) * rng.geometric(0.3, (1500, 5))
+    X, rate = np.column_stack([X, X[:, 0] ** 2, X[:, 1] + X[:, 2]]), 0.3 + 0.5 * (X[:, 0] > 0)
+    model = bf.BasisRegressor().fit(X, rng.poisson(rate))
+    assert np.mean((model.predict(X) - rate) ** 2) < 0.8 * rate.var()

@@ -29,12 +29,12 @@ def test_far_and_missing_rows_stay_in_place(curve, cli):
     outcome = cli("predict m.json new.csv --interval simultaneous")
     assert list(outcome.table.name) == list("abcd")
     assert list(outcome.table.supported) == [True, False, False, False]
-    assert list(outcome.table.prediction.isna()) == [False, True, False, False]
+    assert outcome.table.prediction[1] == pytest.approx((1 - np.cos(6)) / 6, abs=0.15)  # the mean over x
     assert outcome.table.prediction[0] == pytest.approx(np.sin(1.5), abs=0.06)
     assert "2 of 4 rows are away" in outcome.err
-    assert "1 of 4 rows is without" in outcome.err
+    assert "1 of 4 rows is averaged over a missing input" in outcome.err
     Path("new.csv").write_text("name,x\nb,NA\n")
-    assert cli("predict m.json new.csv --interval simultaneous").out.endswith("b,NA,,,,false\n")
+    assert cli("predict m.json new.csv").table.prediction[0] == outcome.table.prediction[1]
 
 
 def test_components_of_a_series(cli):

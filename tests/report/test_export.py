@@ -52,8 +52,8 @@ def test_forecasts_and_unexpected_gaps(seasonal):
     model, X, _ = seasonal
     later = {"day": X["day"] + 1500}
     assert_allclose(exported(model)(later), model.predict(later), atol=1e-9)
-    with pytest.raises(ValueError, match="missing"):
-        exported(model)({"day": [None]})
+    gap = {"day": np.array(["NaT"], "datetime64[D]")}
+    assert_allclose(exported(model)({"day": [None]}), model.predict(gap), atol=1e-9)
 
 
 def test_refusals(seasonal, rng):
