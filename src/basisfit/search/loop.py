@@ -21,6 +21,7 @@ _ROUNDS = 3  # of growth on the search rows
 _CONTENDER = 8.0  # of log evidence behind the best, within which more rows may reverse the order
 _TURNED_LEAD = 20.0  # of log evidence, for turned margins to be worth giving up local moments
 _FAR_LESS_NOISE = 0.85  # of another candidate's noise variance
+_HARDLY_MORE = 0.003  # parameters for each row: too few to lower the noise variance by overfitting
 _MINOR = 0.4  # of the largest share: a start that suits the data so badly would want the most functions, to no end
 _ROOM = 50  # functions that a budget must add, for another round to be worth while
 
@@ -99,6 +100,7 @@ def _with_proposals(stack: Stack, context: Context) -> Job[Stack]:
 
 
 def _dominates(first: Candidate, second: Candidate) -> bool:
-    """Whether it leaves far less noise with fewer parameters. Stacking the two could then only follow luck."""
+    """Whether it leaves far less noise with hardly more parameters. Stacking the two could only follow luck."""
     one, other = first.posterior, second.posterior
-    return one.dimension < other.dimension and one.noise_variance < _FAR_LESS_NOISE * other.noise_variance
+    as_simple = one.dimension < other.dimension + _HARDLY_MORE * first.sums.freedom
+    return as_simple and one.noise_variance < _FAR_LESS_NOISE * other.noise_variance

@@ -36,17 +36,18 @@ def allow_for_noise(stack: Stack, data: Data, structure: Structure) -> Job[Estim
     shape = _noise_shape(residuals, data, structure)
     if shape is None and not _heavy_tailed(residuals):
         return Estimate(plain, data)
-    if (roughness := _roughness(data)) is not None:  # the fit's residuals lack whatever noise it has chased
+    column = _only_input(stack.candidates[0], data)
+    if (roughness := _roughness(data, column)) is not None:  # the fit's residuals lack whatever noise it has chased
         shape = _noise_shape(replace(data.sample, y=roughness), data, structure)
     weighted = reweighed(data, shape)
-    versions = [(k, one, data) for k, own in enumerate(stack.candidates) for one in _with_cautious(own, data)]
+    versions = [(k, one, data) for k, own in enumerate(stack.candidates) for one in _with_cautious(own, data, column)]
     first_weighted = len(versions) if shape else 0
     if shape is not None:
         gridded = yield from weighted.gridded_for([one.space for one in stack.candidates])
         for k, candidate in enumerate(stack.candidates):
             refitted = yield from Candidate.fitted(candidate.terms, gridded, steps=_RETUNING_STEPS)
             refitted = replace(refitted, saturated=candidate.saturated)
-            versions += [(k, one, weighted) for one in _with_cautious(refitted, weighted)]
+            versions += [(k, one, weighted) for one in _with_cautious(refitted, weighted, column)]
     if len(versions) == len(stack.candidates):
         return Estimate(plain, data)
     owners, fits = np.array([k for k, _, _ in versions]), [(one, own) for _, one, own in versions]
@@ -67,19 +68,25 @@ def _heavy_tailed(residuals: Rows) -> bool:
     return kurtosis(residuals.y) > 3.5 + 3 * math.sqrt(24 / len(residuals))
 
 
-def _roughness(data: Data) -> Floats | None:
-    """Each row's noise as its neighbours show it, which takes one input and independent rows."""
+def _only_input(candidate: Candidate, data: Data) -> int | None:
+    """The column of a number, if the candidate depends on nothing else."""
     variables = data.variables
+    involved = np.flatnonzero(candidate.space.involves(len(data.sample.x)).any(axis=0)).tolist()
+    columns = involved or variables.used
+    return columns[0] if len(columns) == 1 and columns[0] in variables.smooth else None
+
+
+def _roughness(data: Data, column: int | None) -> Floats | None:
+    """Each row's noise as its neighbours along the only input show it, which takes independent rows."""
     independent = data.serial is None and not data.factors and data.copies < 1.2
-    lone = len(variables.used) == len(variables.smooth) == 1
-    return data.sample.roughness(variables.smooth[0]) if lone and independent else None
+    return data.sample.roughness(column) if column is not None and independent else None
 
 
-def _with_cautious(candidate: Candidate, data: Data) -> list[Candidate]:
+def _with_cautious(candidate: Candidate, data: Data, column: int | None) -> list[Candidate]:
     """The candidate and, if it has curves, the same with no prior that could single out a row."""
     if data.serial or data.factors or not any(isinstance(term.prior, CurvePrior) for term in candidate.terms):
         return [candidate]
-    roughness = _roughness(data)
+    roughness = _roughness(data, column)
     least = 0.0 if roughness is None else _LEAST_OF_NEIGHBOURS * float(np.mean(roughness**2))
     terms = [
         replace(term, prior=replace(term.prior, effort="cautious", least_noise=least, current=False))
