@@ -48,7 +48,7 @@ def test_huge_input_beside_a_tiny_one(regressor, rng):
 @pytest.mark.parametrize("inputs", [1, 2])
 def test_one_remote_x_leaves_the_bulk_resolved(regressor, rng, inputs):
     ratios, queries = [], np.column_stack([GRID, np.full((len(GRID), inputs - 1), 0.5)])
-    for _ in range(4):
+    for _ in range(12):
         X, y = sample(rng)
         X = np.column_stack([X, rng.uniform(size=(len(y), inputs - 1))])
         before = error(regressor().fit(X, y), queries)

@@ -96,7 +96,7 @@ class CurvePrior(Prior):
         mean, root, noise = _moments(likely, shares)
         dimension = min(1 + float(np.sum((rows.matrix @ root) ** 2)) / noise, 1 + len(rows.target))
         if root.shape[1] > len(root):
-            root = np.linalg.qr(root.T, mode="r").T
+            root = np.asarray(np.linalg.qr(root.T, mode="r")).T
         root = np.column_stack([(root - rows.averaging @ root) / noise**0.5, np.full(len(mean), rows.weight**-0.5)])
         return CurvePosterior(
             interpolate @ (mean - rows.averaging @ mean) + rows.level,

@@ -22,7 +22,7 @@ from basisfit.terms.term import Term
 from basisfit.tuning import TUNING
 
 _FEWEST_ROWS = 30
-_ROWS_FOR_A_LENGTH = 2
+_ROWS_FOR_A_LENGTH = 4  # with fewer, a metric can be fitted to pure noise
 _ADDITIVE_ROUNDS = 3
 _ROWS_IN_A_CENTRE = 3
 _QUERIES, _BEYOND_CHANCE = 1000, 4.0  # rows whose nearest neighbours are found, and a z-score for their correlation
