@@ -21,8 +21,7 @@ from basisfit.spaces.radial import RadialSpace, squared_distances
 from basisfit.terms.term import Term
 from basisfit.tuning import TUNING
 
-_FEWEST_ROWS = 30
-_ROWS_FOR_A_LENGTH = 4  # with fewer, a metric can be fitted to pure noise
+_FEWEST_ROWS, _ROWS_FOR_A_LENGTH = 30, 2  # and for each length on top: with fewer, a metric can be fitted to pure noise
 _ADDITIVE_ROUNDS = 3
 _ROWS_IN_A_CENTRE = 3
 _QUERIES, _BEYOND_CHANCE = 1000, 4.0  # rows whose nearest neighbours are found, and a z-score for their correlation
@@ -35,12 +34,11 @@ def radial(candidates: Sequence[Candidate], context: Context) -> Job[list[Propos
     constrained = structure.bases or structure.max_terms or (structure.max_interaction or np.inf) < len(data.sample.x)
     inputs = len({data.variables.sources[c] for c in data.variables.used}) + sum(not f.group for f in data.factors)
     # In a plane that is summed in cells, products already resolve all that the rows can show.
-    if constrained or inputs < 2 or data.serial or data.moments is not None or len(data.sample) < _FEWEST_ROWS:
+    if constrained or inputs < 2 or data.serial or data.moments is not None:
         return []
     features = Features.of(data, structure)
-    if _ROWS_FOR_A_LENGTH * features.groups.max() > data.effective_count or not _promising(
-        candidates[0], data, features
-    ):
+    needed = _FEWEST_ROWS + _ROWS_FOR_A_LENGTH * features.groups.max(initial=0)
+    if data.effective_count < needed or not _promising(candidates[0], data, features):
         return []
     sample, most = data.only(data.sample), budget.pilot_functions
     basis = replace(aligned_basis(data, structure, "fenced", budget.resolution), max_interaction=1)
