@@ -81,7 +81,8 @@ def exchanged() -> None:
     """The pickled bytes that a cluster would move for one of 20 parts of a million rows, in each pass."""
     import pickle
 
-    from basisfit.estimators.fitting import Settings, fit_models
+    from basisfit.estimators.fitting import fit_models
+from basisfit.estimators.output import Settings
     from basisfit.estimators.on_files import Columns
     from basisfit.estimators.options import projection_options, shrinkage_options
     from basisfit.tables.files import open_table

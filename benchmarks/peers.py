@@ -29,7 +29,8 @@ one <- timed(function() predict(fit$value, q[1, , drop = FALSE]))
 writeBin(c(fit$seconds, all$seconds, one$seconds, as.numeric(all$value)), "out")
 """
 PREDICTED = """
-guess <- function(call) tryCatch(as.numeric(predict(run(call), q)), error = function(e) rep(NaN, nrow(q)))
+guess <- function(call) tryCatch(
+  as.numeric(predict(run(call), q, type = "response")), error = function(e) rep(NaN, nrow(q)))
 writeBin(as.numeric(sapply(a[-(1:2)], guess)), "out")
 """
 
@@ -58,6 +59,13 @@ def bam(X, y, queries):
 
 def adaptive_mgcv(X, y, queries):
     return _mgcv("gam(y ~ s(V1, k=40, bs='ad'), data=d, method='REML')", X, y, queries)
+
+
+def with_family(family, X, y, queries):
+    """Untimed means from mgcv, with a generous basis and its smoothing by REML."""
+    terms = "s(V1, k=30, bs='cr')" if X.shape[1] == 1 else "te(V1, V2, k=8)"
+    call = f"gam(y ~ {terms}, family={family}, data=d, method='REML')"
+    return _r(PREDICTED, [call], X, y, queries)
 
 
 def in_python(make, X, y, queries):

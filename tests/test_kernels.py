@@ -11,7 +11,8 @@ FIT = """
 import json, sys, numpy as np
 from basisfit import kernels
 from basisfit.tables.memory import table_of
-from basisfit.estimators.fitting import Settings, fit_models
+from basisfit.estimators.fitting import fit_models
+from basisfit.estimators.output import Settings
 from basisfit.terms.structure import Structure
 if sys.argv[1:]:
     kernels.interpret_small_jobs()

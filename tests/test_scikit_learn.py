@@ -17,7 +17,9 @@ from basisfit.passes.runner import thread_count
 EXPECTED = {"check_sample_weight_equivalence_on_dense_data": "weights are precisions, not repeats"}
 
 
-@parametrize_with_checks([bf.BasisRegressor(), bf.ProjectionRegressor()], expected_failed_checks=lambda _: EXPECTED)
+@parametrize_with_checks(
+    [bf.BasisRegressor(), bf.BasisClassifier(), bf.ProjectionRegressor()], expected_failed_checks=lambda _: EXPECTED
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

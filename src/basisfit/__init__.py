@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         register_basis,
     )
     from basisfit.errors import BasisfitError, StabilityWarning
+    from basisfit.estimators.classifier import BasisClassifier
     from basisfit.estimators.on_files import predict_files
     from basisfit.estimators.regressors import BasisRegressor, ProjectionRegressor
     from basisfit.estimators.result import Result, load
@@ -27,6 +28,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BSpline",
     "Basis",
+    "BasisClassifier",
     "BasisRegressor",
     "BasisfitError",
     "Cosine",
@@ -51,7 +53,11 @@ def __getattr__(name: str) -> Any:
     """Public names load on first use, so that only the estimators pay for importing scikit-learn."""
     if name in ("theory", "studies"):
         return import_module(f"basisfit.{name}")
-    homes = ("errors", "bases", *(f"estimators.{last}" for last in ("result", "on_files", "updates", "regressors")))
+    homes = (
+        "errors",
+        "bases",
+        *(f"estimators.{last}" for last in ("result", "on_files", "updates", "regressors", "classifier")),
+    )
     for module in homes if name in __all__ else ():
         if (found := getattr(import_module(f"basisfit.{module}"), name, None)) is not None:
             globals()[name] = found

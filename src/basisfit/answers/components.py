@@ -5,7 +5,7 @@ import numpy as np
 from basisfit.arrays import Floats
 from basisfit.model.model import Model
 from basisfit.spaces.axis import Axis
-from basisfit.spaces.block import Block
+from basisfit.spaces.block import Block, total
 from basisfit.spaces.tensor import TensorSpace
 from basisfit.tables.encoding import Encoding
 
@@ -32,10 +32,9 @@ def cycle_blocks(model: Model) -> dict[tuple[int, float], list[Block]]:
 
 
 def components(model: Model, encoding: Encoding, x: Floats) -> dict[str, Floats]:
-    """Parts that add up to the prediction. "trend" is all that does not repeat."""
-    cycles = {
-        f"{encoding.inputs[column].name}: period {period:.6g}": model.scale
-        * np.sum([block(x) for block in blocks], axis=0)
-        for (column, period), blocks in cycle_blocks(model).items()
-    }
-    return {"trend": model(x) - sum(cycles.values()), **cycles}
+    """Parts that add up to the prediction. "trend" is all that does not repeat, and each cycle is what it adds."""
+    cycles = cycle_blocks(model)
+    effects = np.reshape([model.scale * total(blocks, x) for blocks in cycles.values()], (len(cycles), x.shape[1]))
+    means = model.likelihood.link.mean(np.cumsum([model(x) - effects.sum(axis=0), *effects], axis=0))
+    names = [f"{encoding.inputs[column].name}: period {period:.6g}" for column, period in cycles]
+    return {"trend": means[0], **dict(zip(names, np.diff(means, axis=0), strict=True))}

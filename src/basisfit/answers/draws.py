@@ -16,8 +16,8 @@ class Draws:
     A draw is one function: the same at any rows, and when only some of its terms are evaluated.
     """
 
-    def __init__(self, model: Model, columns: int, count: int = 0) -> None:
-        generator, self.size, self._scale = np.random.default_rng(0), 1 + count, model.scale
+    def __init__(self, model: Model, columns: int, count: int = 0, seed: int | np.random.Generator = 0) -> None:
+        generator, self.size, self.model = np.random.default_rng(seed), 1 + count, model
         self._parts = []
         for block in model.blocks:
             coefficients = block.coefficients + np.pad(block.coefficient_errors(generator, count), ((1, 0), (0, 0)))
@@ -25,12 +25,16 @@ class Draws:
             self._parts.append((block.space, coefficients, involves))
 
     def errors(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
-        """(count, rows): how far each draw, or its derivative, lies from the model, in the units of y."""
+        """(count, rows): how far each draw, or its derivative, lies from the model, on the scale of the predictor."""
         errors = np.zeros((self.size - 1, x.shape[1]))
         for space, coefficients, involves in self._parts:
             if (changes := coefficients[1:] - coefficients[0]).any() and (not order or involves[:, column].any()):
                 errors += space.combine(x, changes, column, order)
-        return self._scale * errors
+        return self.model.scale * errors
+
+    def predictors(self, x: Floats) -> Floats:
+        """(size, rows)."""
+        return self.model(x) + np.pad(self.errors(x), ((1, 0), (0, 0)))
 
     def _chosen(self, involves: Flags, groups: Sequence[Sequence[int]]) -> Flags:
         every = range(involves.shape[1])

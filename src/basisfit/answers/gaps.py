@@ -37,8 +37,12 @@ def root_mean_square(values: Floats) -> Floats:
     return np.asarray(np.sqrt(np.mean(values**2, axis=-1)))
 
 
-def spread_over_gaps(answer: Callable[[Floats], Floats], support: Support, x: Floats) -> Floats | float:
-    """The standard deviation that a row's gaps leave in an answer."""
+def errors_over_gaps(
+    values: Callable[[Floats], Floats], errors: Callable[[Floats], Floats], support: Support, x: Floats
+) -> Floats:
+    """The standard errors of some values, with the spread that a row's gaps leave in them."""
+    own = over_gaps(errors, support, x, root_mean_square)
     if not np.isnan(x.sum()):
-        return 0.0
-    return over_gaps(answer, support, x, lambda values: values.std(axis=-1)) * np.isnan(x).any(axis=0)
+        return own
+    spread = over_gaps(values, support, x, lambda values: values.std(axis=-1)) * np.isnan(x).any(axis=0)
+    return np.asarray(np.hypot(own, spread))

@@ -1,22 +1,50 @@
 """Integrals of a fitted function over boxes."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.bases.quadrature import gauss_rule, graded
 from basisfit.errors import BasisfitError
+from basisfit.model.fit import Fit
 from basisfit.model.model import Model
 from basisfit.spaces.axis import Axis
 from basisfit.spaces.space import Space
 from basisfit.spaces.tensor import TensorSpace
 
 Box = dict[int, tuple[float, float]]  # column: (lower, upper)
+_PANELS = (5000, 100, 16)  # along each of one, two or three columns
 
 
-def integrate(model: Model, box: Box, held: Floats) -> tuple[float, float]:
-    """The integral over the box with its standard error. The other columns are `held` at these values."""
+def integrate(fit: Fit, box: Box, held: Floats) -> Floats:
+    """(outputs, 2): the integral of each mean over the box, and its standard error. Other columns are `held`."""
+    return np.array([_through_link(fit, model, box, held) or _of_predictor(model, box, held) for model in fit.models])
+
+
+def _through_link(fit: Fit, model: Model, box: Box, held: Floats) -> tuple[float, float] | None:
+    """By cubature, with the error to first order. None where the mean is the predictor throughout the box."""
+    link = model.likelihood.link
+    if link.plain or (not link.ratio and np.isinf(list(box.values())).any()):
+        return None
+    models = fit.models if fit.normalised else [model]
+    x, weights = _nodes([block.space for one in models for block in one.blocks], box, held)
+    predictor = model(x)
+    if not link.ratio and np.array_equal(link.mean(predictor), predictor):
+        return None
+    if fit.normalised:
+        weights = weights / sum(one.mean(x) for one in models)
+    slopes, variance = weights * (link.slope(predictor) if link.ratio else 1.0), 0.0
+    for block in model.blocks:
+        if block.root is not None:
+            variance += float(np.sum((_weighted_sums(block.space, x, slopes) @ block.root) ** 2))
+        else:  # level effects, which the box leaves alone
+            variance += float(slopes.sum() ** 2 * block.variance(held[:, None])[0])
+    return float(weights @ link.mean(predictor)), model.scale * variance**0.5
+
+
+def _of_predictor(model: Model, box: Box, held: Floats) -> tuple[float, float]:
     volume = math.prod(upper - lower for lower, upper in box.values())
     value, variance = (model.centre * volume if model.centre else 0.0), 0.0
     for block in model.blocks:
@@ -40,7 +68,7 @@ def _integrals(space: Space, box: Box, held: Floats) -> Floats:
     return (
         _separable(space, box, held)
         if isinstance(space, TensorSpace) and space.separable
-        else _cubature(space, box, held)
+        else _weighted_sums(space, *_nodes([space], box, held))
     )
 
 
@@ -100,17 +128,21 @@ def _edges(axis: Axis, low: float, high: float) -> Floats:
     return found[np.abs(found) < 1e200] / weight + centre
 
 
-def _cubature(space: Space, box: Box, held: Floats) -> Floats:
-    """Turned axes and radial functions do not factor: Gauss rules for up to three columns, and a Sobol net beyond."""
-    used = space.involves(len(held)).sum(axis=0)
-    columns = [column for column in box if used[column]]
+def _weighted_sums(space: Space, x: Floats, weights: Floats) -> Floats:
+    return sum((design @ weights[run] for run, design in space.designs(x)), np.zeros(len(space)))
+
+
+def _nodes(spaces: Sequence[Space], box: Box, held: Floats) -> tuple[Floats, Floats]:
+    """Points and weights for what does not factor: Gauss rules for up to three columns, and a Sobol net beyond."""
+    used = sum(space.involves(len(held)).sum(axis=0) for space in spaces)
+    columns, volume = [c for c in np.flatnonzero(used).tolist() if c in box], math.prod(b - a for a, b in box.values())
     if not columns:
-        return space.design(held[:, None])[:, 0] * math.prod(high - low for low, high in box.values())
-    lower, upper = np.array([box[column] for column in columns]).T
-    if np.isinf(upper - lower).any():
+        return held[:, None], np.array([volume])
+    if not math.isfinite(volume):
         raise _diverges()
-    if len(columns) <= 3:
-        nodes, weights = gauss_rule(np.linspace(0, 1, 101 if len(columns) <= 2 else 17), 4)
+    lower, upper = np.array([box[column] for column in columns]).T
+    if len(columns) <= len(_PANELS):
+        nodes, weights = gauss_rule(np.linspace(0, 1, _PANELS[len(columns) - 1] + 1), 4)
         places = np.indices([len(nodes)] * len(columns)).reshape(len(columns), -1)
         unit, weights = nodes[places], weights[places].prod(axis=0)
     else:
@@ -120,5 +152,4 @@ def _cubature(space: Space, box: Box, held: Floats) -> Floats:
         weights = np.full(unit.shape[1], 1 / unit.shape[1])
     x = np.repeat(held[:, None], len(weights), axis=1)
     x[columns] = lower[:, None] + (upper - lower)[:, None] * unit
-    means = sum((design @ weights[run] for run, design in space.designs(x)), np.zeros(len(space)))
-    return means * math.prod(high - low for low, high in box.values())
+    return x, weights * volume

@@ -8,7 +8,6 @@ from basisfit.answers.draws import Draws
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
 from basisfit.model.model import Model
-from basisfit.model.noise import PROBABILITIES
 from basisfit.model.support import Support
 
 Kind = Literal["confidence", "simultaneous", "prediction"]
@@ -18,13 +17,15 @@ _BAND_DRAWS = 1500
 
 
 def standard_error(model: Model, support: Support, x: Floats, column: int = 0, order: int = 0) -> Floats:
-    """The fit's own error, plus a drift away from the data: the signal's spread for each width of distance."""
-    spread = model.scale * max(max(model.quality.r_squared, 0) ** 0.5, model.noise.level)
-    drift = model.drift * spread * support.distance(x)
+    """That of the predictor: the fit's own error, plus a drift away from the data."""
+    return np.asarray(np.hypot(model.standard_error(x, column, order), drift(model, support, x, column, order)))
+
+
+def drift(model: Model, support: Support, x: Floats, column: int = 0, order: int = 0) -> Floats:
+    distance = support.distance(x)
     if order:
-        width = support.spreads[column].width
-        drift = np.minimum(10 * drift, model.drift * spread) / width**order
-    return np.asarray(np.hypot(model.standard_error(x, column, order), drift))
+        distance = np.minimum(10 * distance, 1) / support.spreads[column].width ** order
+    return model.drift * model.scale * distance
 
 
 def multiplier(model: Model, x: Floats, level: float, kind: Kind, column: int = 0, order: int = 0) -> float:
@@ -49,20 +50,3 @@ def multiplier(model: Model, x: Floats, level: float, kind: Kind, column: int = 
     # The worst point of a band is where bias peaks or noise is least Gaussian. These allowances are set by simulation.
     widening *= (1.05 if len(x) == 1 else 1.12) * (1.0 if model.noise.quantiles is None else 1.05)
     return max(pointwise, widening * float(np.quantile(errors.max(axis=1), level)))
-
-
-def prediction_offsets(
-    model: Model, noise_std: Floats, errors: Floats, factor: float, level: float
-) -> tuple[Floats, Floats]:
-    """From the prediction down and up to the ends of the interval for a new row of mean weight."""
-    from scipy.special import ndtri
-
-    noise, normal = model.noise, float(ndtri((1 + level) / 2))
-    own = np.sqrt(np.maximum(noise_std**2 - (model.scale * noise.group_level) ** 2, 0))
-    rest = factor * np.hypot(errors, model.scale * noise.group_level)  # the part that is close to Gaussian
-    if noise.quantiles is None:
-        half = np.hypot(factor * own, rest)
-        return -half, half
-    ends = np.interp([(1 - level) / 2, 0.5, (1 + level) / 2], PROBABILITIES, noise.quantiles)
-    below, above = (np.hypot(abs(end - ends[1]) * factor / normal * own, rest) for end in ends[::2])
-    return ends[1] * own - below, ends[1] * own + above

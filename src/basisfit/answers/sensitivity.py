@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, compress, product
+from itertools import chain, combinations, compress, product
 from typing import Any
 
 import numpy as np
@@ -57,20 +57,36 @@ class _Swaps:
         rows = uniform.shape[1]
         self.draws, self.groups = draws, population.groups
         self.a, self.b = population.at(uniform[::2]), population.at(uniform[1::2])
-        values = draws.part()(np.concatenate([self.a, self.b], axis=1))
+        both, model = np.concatenate([self.a, self.b], axis=1), draws.model
+        self._link, self._predictors = model.likelihood.link, None
+        if self._link.plain or (self._link.slope(model(both)) == 1).all():
+            values = model.scale * draws.part()(both)
+        else:  # a link makes every input interact with the others
+            predictors = draws.predictors(both)
+            values, self._predictors = self._link.mean(predictors), predictors[:, :rows]
+        self.size = float(np.abs(values).max())
+        values /= self.size or 1.0
         values -= values.mean(axis=1, keepdims=True)
         self.variance = np.maximum(np.mean(values**2, axis=1), 1e-300)
         self.gain, self.both = values[:, rows:] - values[:, :rows], values[:, rows:] + values[:, :rows]
 
+    def joins(self, *groups: list[int]) -> bool:
+        """Whether the mean can have an interaction between these sets of columns."""
+        return self.draws.joins(*groups) if self._predictors is None else all(map(self.draws.joins, groups))
+
     def difference(self, *groups: list[int]) -> Floats:
         """The first difference in one group, or the mixed one in two."""
-        part, change = self.draws.part(*groups), np.zeros_like(self.gain)
+        part = self.draws.part(*groups) if self._predictors is None else self.draws.part([*chain(*groups)])
+        signs, values = [], []
         for swaps in product((False, True), repeat=len(groups)):
-            columns = [column for group in compress(groups, swaps) for column in group]
+            columns = [*chain(*compress(groups, swaps))]
             kept, self.a[columns] = self.a[columns], self.b[columns]  # in place: there may be many columns
-            change += (-1) ** swaps.count(False) * part(self.a)
+            signs.append((-1) ** swaps.count(False))
+            values.append(self.draws.model.scale * part(self.a))
             self.a[columns] = kept
-        return change
+        if self._predictors is not None:
+            values = [self._link.mean(self._predictors + own - values[0]) for own in values]
+        return np.tensordot(signs, values, 1) / self.size
 
     def share(self, first: Floats, second: Floats) -> Floats:
         return np.asarray(np.mean(first * second, axis=1) / self.variance)
@@ -82,7 +98,7 @@ class _Swaps:
             if self.draws.joins(group):
                 change = self.difference(group)
                 indices[:, place] = self.share(change, change) / 2
-                if self.draws.joins(group, [c for c in range(len(self.a)) if c not in group]):
+                if self.joins(group, [c for c in range(len(self.a)) if c not in group]):
                     # The change covaries with the second sample by the first-order part, and against
                     # the first by the total.
                     indices[0, place] = self.share(change, self.gain - change / 2)
@@ -98,14 +114,14 @@ class _Swaps:
         return indices
 
 
-def _pairs(draws: Draws, groups: list[list[int]], singles: Floats, most: int) -> tuple[Pairs, Pairs]:
+def _pairs(run: _Swaps, singles: Floats, most: int) -> tuple[Pairs, Pairs]:
     """The pairs to estimate, and those passed over. A pair is bounded by each member's interactions."""
     interactions = singles[1] - singles[0]
     order = [int(g) for g in np.argsort(-interactions) if interactions[g] > _NEGLIGIBLE]
     pairs = list(combinations(order, 2))
     leading = set(order[:most])
     return (
-        [(i, j) for i, j in pairs if {i, j} <= leading and draws.joins(groups[i], groups[j])],
+        [(i, j) for i, j in pairs if {i, j} <= leading and run.joins(run.groups[i], run.groups[j])],
         [(i, j) for i, j in pairs if not {i, j} <= leading],
     )
 
@@ -116,15 +132,15 @@ def shares(model: Model, population: Population, quick: bool = False) -> tuple[S
     draws, count = Draws(model, columns), len(groups)
     none = Shares(np.zeros(count), np.zeros(count), np.zeros((count, count)))
     runs = [_Swaps(draws, population, lattice(2 * columns))]
-    spread = model.scale * runs[0].variance[0] ** 0.5
-    if spread <= max(1e-10 * model.scale, 8 * np.finfo(float).eps * abs(model.centre)):
+    spread = float(np.std(draws.part()(runs[0].a)))
+    if runs[0].variance[0] < 1e-26 or spread <= max(1e-10, 8 * np.finfo(float).eps * abs(model.centre) / model.scale):
         return Shares(none.first + np.nan, none.total + np.nan, none.pairs + np.nan), none
     if count == 1:
         return Shares(np.ones(1), np.ones(1), none.pairs), none
     if not quick:
         runs = [_Swaps(draws, population, net(2 * columns, seed, _POINTS)) for seed in range(_RUNS)]
     singles = np.concatenate([run.singles() for run in runs], axis=-1)
-    pairs, passed = _pairs(draws, groups, singles.mean(axis=-1), 4 if quick else _PAIRED)
+    pairs, passed = _pairs(runs[0], singles.mean(axis=-1), 4 if quick else _PAIRED)
     doubles = np.concatenate([run.doubles(pairs) for run in runs], axis=-1)
     for i, j in passed:
         doubles[i, j] = doubles[j, i] = np.nan

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from basisfit.answers import gaps, intervals
+from basisfit.answers import chain_rule, gaps, intervals
 from basisfit.answers.components import components
+from basisfit.answers.predictive import predictives
 from basisfit.arrays import Flags, Floats
 from basisfit.errors import BasisfitError
 from basisfit.model.fit import Fit
+from basisfit.model.model import Model
 from basisfit.spaces.coordinate import MAX_ORDER
 
 _MANY_ROWS = 15_000  # in a batch: enough to repay the making of tables
@@ -38,41 +40,64 @@ class Target:
         return gaps.over_gaps(self._values, self.fit.support, x, gaps.mean)
 
     def _values(self, x: Floats) -> Floats:
-        values = self._predictors(x)
-        for row, model in zip(values, self.fit.models, strict=True):
-            if not (model.likelihood.linear or self.order):
-                row[:] = model.likelihood.link.mean(row)
-        return values
+        if self._plain:
+            return self._predictors(x, self.order)
+        predictors = np.array([self._predictors(x, order) for order in range(self.order + 1)])
+        pairs = zip(self.fit.models, predictors.swapaxes(0, 1), strict=True)
+        means = list(np.stack([chain_rule.composed(model.likelihood.link, list(own)) for model, own in pairs], axis=1))
+        return (chain_rule.normalised(means) if self.fit.normalised else means)[-1]
 
-    def _predictors(self, x: Floats) -> Floats:
-        if not self.order and x.shape[1] >= _MANY_ROWS:
+    @property
+    def _plain(self) -> bool:
+        return all(model.likelihood.link.plain for model in self.fit.models)
+
+    def _predictors(self, x: Floats, order: int = 0) -> Floats:
+        if not order and x.shape[1] >= _MANY_ROWS:
             return np.array([model(x) for model in self.fit.tabulated])
-        return np.array([model(x, self.column, self.order) for model in self.fit.models])
+        return np.array([model(x, self.column, order) for model in self.fit.models])
 
     def errors(self, x: Floats) -> Floats:
-        own = gaps.over_gaps(self._errors, self.fit.support, x, gaps.root_mean_square)
-        return np.asarray(np.hypot(own, gaps.spread_over_gaps(self._values, self.fit.support, x)))
+        return gaps.errors_over_gaps(self._values, self._errors, self.fit.support, x)
 
     def _errors(self, x: Floats) -> Floats:
-        errors = []
-        for model in self.fit.models:
-            own = intervals.standard_error(model, model.support or self.fit.support, x, self.column, self.order)
-            errors.append(own if model.likelihood.linear else own * model.likelihood.link.slope(model(x)))
-        return np.array(errors)
+        """One class gains what the others lose, so the sum of their means is taken to be exact."""
+        errors = np.array([self._error(model, x) for model in self.fit.models])
+        return errors / sum(model.mean(x) for model in self.fit.models) if self.fit.normalised else errors
 
-    def interval(self, level: float, kind: intervals.Kind, band: Floats) -> Callable[[Floats], Floats]:
-        """The function from x to ends of shape (outputs, 2, rows). A simultaneous one holds over the rows `band`."""
+    def _error(self, model: Model, x: Floats) -> Floats:
+        link, support, column = model.likelihood.link, model.support or self.fit.support, self.column
+        if not link.ratio:  # a fit that is held at a bound is no surer for that
+            return intervals.standard_error(model, support, x, column, self.order)
+        factors = chain_rule.error_factors(link, [model(x, column, order) for order in range(self.order + 1)])
+        if not self.order:
+            return factors[0] * intervals.standard_error(model, support, x)
+        drift = sum((factor * intervals.drift(model, support, x, column, k)) ** 2 for k, factor in enumerate(factors))
+        variance = model.scale**2 * sum(block.mixed_variance(x, column, factors) for block in model.blocks)
+        return np.asarray(np.sqrt(variance + drift))
+
+    def interval(self, level: float, kind: intervals.Kind, band: Floats) -> Callable[..., Floats]:
+        """The function from x, and any exposure, to ends of shape (outputs, 2, rows).
+
+        A simultaneous one holds over the rows `band`.
+        """
+        from scipy.special import ndtri
+
         models, band = self.fit.models, band[:, ~np.isnan(band).any(axis=0)]
         factors = [intervals.multiplier(model, band, level, kind, self.column, self.order) for model in models]
+        sides = np.array([[-1.0], [1.0]])
 
-        def ends(x: Floats) -> Floats:
-            errors = self.errors(x)
+        def ends(x: Floats, exposure: Floats | float = 1.0) -> Floats:
+            if self.order:
+                return exposure * (self.values(x)[:, None] + sides * (self.errors(x).T * factors).T[:, None])
+            each = predictives(self.fit, x, exposure)
             if kind == "prediction":
-                each = zip(models, noise_std(self.fit, x), errors, factors, strict=True)
-                offsets = [intervals.prediction_offsets(*arguments, level) for arguments in each]
-            else:
-                offsets = [(-factor * own, factor * own) for factor, own in zip(factors, errors, strict=True)]
-            return np.asarray(self.values(x)[:, None] + np.array(offsets))
+                return np.array([one.quantile(sides * ndtri((1 + level) / 2)) for one in each])
+            means = np.array([one.mean(sides * factor) for one, factor in zip(each, factors, strict=True)])
+            if self.fit.normalised:  # each class moves against the others, which stay
+                fitted = np.array([one.mean(0.0) for one in each])[:, None]
+                odds = means / (1 - means) * (1 - fitted) / (fitted.sum(axis=0) - fitted)
+                means = odds / (1 + odds)
+            return exposure * means
 
         return ends
 
@@ -84,11 +109,18 @@ def supported(fit: Fit, x: Floats) -> Flags:
     return np.asarray(whole & (sum(support.distance(x) for support in supports) == 0))
 
 
-def noise_std(fit: Fit, x: Floats) -> Floats:
-    def levels(x: Floats) -> Floats:
-        return np.array([model.scale * model.noise(x) for model in fit.models])
+def noise_std(fit: Fit, x: Floats, exposure: Floats | float = 1.0) -> Floats:
+    return np.array([one.noise_std() for one in predictives(fit, x, exposure)])
 
-    return gaps.over_gaps(levels, fit.support, x, gaps.root_mean_square)
+
+def quantiles(fit: Fit, scores: Floats, x: Floats, exposure: Floats | float = 1.0) -> Floats:
+    """(outputs, scores, rows)."""
+    return np.array([one.quantile(scores) for one in predictives(fit, x, exposure)])
+
+
+def cdf(fit: Fit, x: Floats, exposure: Floats | float, *y: Floats) -> Floats:
+    """Of one y for each output."""
+    return np.array([one.cdf(own) for one, own in zip(predictives(fit, x, exposure), y, strict=True)])
 
 
 def trend_and_cycles(fit: Fit, x: Floats) -> dict[str, Floats]:

@@ -23,12 +23,17 @@ def _columns(name: str, text: str) -> Any:
 @reads_tables
 def fit(
     data: Data,
-    y: Annotated[list[str], _columns("--y", "The response. Repeat it for several.")],
+    y: Annotated[list[str], _columns("--y", "The response: numbers or labels. Repeat it for several.")],
     x: Annotated[list[str] | None, _columns("--x", "An input. Repeatable; by default, all that suit.")] = None,
     exclude: Annotated[list[str] | None, _columns("--exclude", "Not an input. Repeatable.")] = None,
     category: Annotated[list[str] | None, _columns("--category", "Read as labels. Repeatable.")] = None,
     weight: Annotated[str | None, _columns("--weight", "The rows' relative precisions.")] = None,
     group: Annotated[str | None, _columns("--group", "Marks rows that share a subject or site.")] = None,
+    exposure: Annotated[str | None, _columns("--exposure", "The time, size or trials that y grows with.")] = None,
+    family: Annotated[
+        str | None,
+        Option(metavar="NAME", help="auto, gaussian, student, binomial, poisson, negative-binomial, gamma or tweedie."),
+    ] = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Save the model.")] = None,
     report: Report = None,
     as_json: Json = False,
@@ -58,7 +63,7 @@ def fit(
     """Fit a model to a table, and print its summary."""
     options = {
         Method.shrinkage: given(
-            period=period, coordinates=coordinates, max_interaction=max_interaction, max_terms=max_terms
+            family=family, period=period, coordinates=coordinates, max_interaction=max_interaction, max_terms=max_terms
         ),
         Method.projection: given(
             trend=trend,
@@ -74,7 +79,7 @@ def fit(
         if other != method and names:
             raise BasisfitError(f"{flag(next(iter(names)))} applies only to --method {other}")
 
-    from basisfit.cli.settings import method_settings
+    from basisfit.cli.settings import fit_settings
     from basisfit.estimators.on_files import Columns, fit_table
     from basisfit.estimators.result import Result
     from basisfit.tables.files import ReadOptions
@@ -83,12 +88,13 @@ def fit(
     destinations = [path for path in (output, report) if path is not None]
     for place, path in enumerate(destinations):
         check_destination(path, destinations[:place])
-    columns = Columns(y, x, weight, group, exclude or (), category or ())
-    settings = partial(method_settings, method == Method.projection, options[method] | given(basis=basis))
+    classify = None if (family or "auto").lower() == "auto" else False
+    columns = Columns(y, x, weight, group, exclude or (), category or (), exposure, classify)
+    settings = partial(fit_settings, method == Method.projection, robust, options[method] | given(basis=basis))
     with columns.open(data, ReadOptions(**given(**reading))) as table:
         for path in destinations:
             table.check_not_an_input(path)
-        result = Result(fit_table(table, columns, settings, robust, scheduler=scheduler)[0])
+        result = Result(fit_table(table, columns, settings, scheduler=scheduler)[0])
         if output is not None:
             result.save(output)
         if report is not None:

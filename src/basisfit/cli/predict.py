@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from basisfit.cli.shared import Data, Model, given, reads_tables, say
+from basisfit.cli.shared import Data, Model, given, numbers, reads_tables, say
 from basisfit.errors import BasisfitError
 
 
@@ -13,6 +13,11 @@ class Interval(StrEnum):
     confidence = "confidence"
     simultaneous = "simultaneous"
     prediction = "prediction"
+
+
+class Drawn(StrEnum):
+    mean = "mean"
+    observation = "observation"
 
 
 @reads_tables
@@ -32,6 +37,18 @@ def predict(
     order: Annotated[int | None, Option(help="The order of the derivatives.  [default: 1]")] = None,
     noise: Annotated[bool, Option("--noise", help="Add the noise's standard deviation.")] = False,
     components: Annotated[bool, Option("--components", help="Add the trend and each cycle.")] = False,
+    exposure: Annotated[
+        str | None, Option(metavar="COLUMN", help="Predict for this exposure, not for one unit.")
+    ] = None,
+    quantiles: Annotated[
+        str | None, Option(metavar="P[,P...]", help="Add these quantiles of a new observation.")
+    ] = None,
+    cdf: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Add the probability of at most this value. Once per output.")
+    ] = None,
+    sample: Annotated[int | None, Option(metavar="N", help="Add so many joint draws.")] = None,
+    sample_kind: Annotated[Drawn | None, Option(help="What to draw.  [default: mean]")] = None,
+    seed: Annotated[int | None, Option(min=0, help="Make the draws repeatable.")] = None,
     **reading: Any,
 ) -> None:
     """Write a table's rows with a model's predictions."""
@@ -39,11 +56,15 @@ def predict(
         raise BasisfitError("--level needs --interval")
     if order is not None and not derivative:
         raise BasisfitError("--order needs --derivative")
+    if (seed is not None or sample_kind) and not sample:
+        raise BasisfitError("--seed and --sample-kind need --sample")
 
     from basisfit.estimators.on_files import predict_files
     from basisfit.tables.names import shown
 
     options = given(interval=interval and interval.value, level=level, derivative=derivative, order=order)
+    options |= given(exposure=exposure, quantiles=quantiles and numbers(quantiles, "--quantiles"), cdf=cdf)
+    options |= given(sample=sample, sample_kind=sample_kind and sample_kind.value, seed=seed)
     written = predict_files(
         model,
         data,

@@ -7,18 +7,20 @@ from basisfit.bases import Basis, BSpline, Cosine, Hermite, Laguerre, Legendre, 
 from basisfit.cli.shared import assignment, flag, numbers
 from basisfit.errors import BasisfitError
 from basisfit.estimators.on_files import named
-from basisfit.estimators.options import Inputs, projection_options, shrinkage_options, timed_input
-from basisfit.projection.options import Projection
-from basisfit.terms.structure import Structure
+from basisfit.estimators.options import Inputs, likelihood_of, projection_options, shrinkage_options, timed_input
+from basisfit.estimators.output import Settings
 
 _BASES: dict[str, Callable[..., Basis]] = {
     family.name: family for family in (Hermite, Laguerre, Legendre, Trigonometric, Cosine, BSpline)
 }
 
 
-def method_settings(projecting: bool, options: Mapping[str, Any], inputs: Inputs) -> Structure | Projection:
+def fit_settings(projecting: bool, robust: bool, options: Mapping[str, Any], inputs: Inputs) -> Settings:
     parsed = {name: _parsed(name, value, inputs) for name, value in options.items()}
-    return (projection_options if projecting else shrinkage_options)(inputs, **parsed)
+    if projecting:
+        return Settings(projection_options(inputs, **parsed), robust)
+    likelihood = likelihood_of(parsed.pop("family", "auto"))
+    return Settings(shrinkage_options(inputs, **parsed), robust, likelihood=likelihood)
 
 
 def _parsed(name: str, value: Any, inputs: Inputs) -> Any:
@@ -29,6 +31,8 @@ def _parsed(name: str, value: Any, inputs: Inputs) -> Any:
             return _periods(value, inputs)
         case "coordinates":
             return [named(column, list(inputs)) for column in value]
+        case "family":
+            return value.lower().replace("-", "_")
         case "trend" | "stability":
             return None if value.lower() == "none" else value.lower().replace("-", "_")
         case "noise_variance" | "dimensions" | "max_dimensions" if value != "slope":

@@ -49,6 +49,8 @@ def show(
     if report is not None:
         check_destination(report, [model])
         options, kinds = given(**reading, trained=result._fit.spelling), result._fit.encoding.kinds
+        if (classes := result._fit.classes) is not None:
+            kinds = kinds | {classes.name: "label"}
         with open_table(data, ReadOptions(**options), kinds, result.output_names) if data else nullcontext() as table:
             if table is not None:
                 table.check_not_an_input(report)

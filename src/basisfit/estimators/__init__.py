@@ -1,1 +1,1 @@
-"""What users hold and call. Only `regressors` imports scikit-learn."""
+"""What users hold and call. Only `adapter`, `regressors` and `classifier` import scikit-learn."""

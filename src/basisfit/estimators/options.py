@@ -8,6 +8,7 @@ import numpy as np
 
 from basisfit.bases import Basis
 from basisfit.errors import BasisfitError
+from basisfit.likelihoods import LIKELIHOODS, Likelihood
 from basisfit.projection.options import Projection
 from basisfit.tables.encoding import position
 from basisfit.tables.table import Kind
@@ -70,6 +71,13 @@ def shrinkage_options(
     if coordinates is not None and (len(pair) != 2 or pair[0] == pair[1]):
         raise BasisfitError(f"coordinates must name two different inputs, not {coordinates!r}")
     return Structure(_bases(basis, inputs), _cycles(period, inputs), pair, max_interaction, max_terms)
+
+
+def likelihood_of(family: str) -> Likelihood | None:
+    """None for "auto"."""
+    if family not in ("auto", *LIKELIHOODS):
+        raise BasisfitError(f"family must be 'auto' or one of {', '.join(sorted(LIKELIHOODS))}, not {family!r}")
+    return None if family == "auto" else LIKELIHOODS[family]()  # type: ignore[call-arg]
 
 
 def timed_input(inputs: Inputs, example: str) -> str:

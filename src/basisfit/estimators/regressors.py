@@ -1,78 +1,60 @@
-"""The scikit-learn adapter. It holds no mathematics."""
+"""The two regressors, for scikit-learn."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
-from basisfit.estimators.fitting import Settings, fit_models
-from basisfit.estimators.on_files import Columns, Names, Paths, fit_table
-from basisfit.estimators.options import BasisOption, Inputs, PeriodOption, projection_options, shrinkage_options
-from basisfit.estimators.result import Answers, Result
+from basisfit.estimators.adapter import Estimator, in_dask
+from basisfit.estimators.options import (
+    BasisOption,
+    Inputs,
+    PeriodOption,
+    likelihood_of,
+    projection_options,
+    shrinkage_options,
+)
+from basisfit.estimators.output import Settings
+from basisfit.estimators.result import Result
 from basisfit.estimators.updates import Statistics
 from basisfit.estimators.updates.partial import all_placed, renewed
 from basisfit.model.fit import Fit
-from basisfit.passes import cluster
 from basisfit.projection.choice import PathEntry
 from basisfit.projection.estimator import Search
 from basisfit.projection.options import Projection, Stability, Trend
 from basisfit.tables.cells import as_array
 from basisfit.tables.encoding import as_numbers, without_codes
-from basisfit.tables.files import ReadOptions
-from basisfit.tables.files.progress import Progress
 from basisfit.tables.lazy import by_partition, is_lazy, lazy_table_of, likeness
-from basisfit.tables.memory import MemoryTable, has_names, is_named, is_series, responses_of, split_columns, table_of
-from basisfit.terms.structure import Structure
+from basisfit.tables.memory import has_names, responses_of, split_columns, table_of
 
 
-class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class _Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     robust: bool
-    _options: tuple[str, ...]
 
-    def _method(self, inputs: Inputs, **parameters: Any) -> Structure | Projection:
-        raise NotImplementedError
-
-    def _keep(self, fit: Fit, searches: Sequence[Search | None]) -> None:
-        self.result_ = Result(fit)
-        self.n_features_in_ = len(fit.encoding.inputs)
-        self.noise_variance_ = self._shaped(np.array([(model.scale * model.noise.level) ** 2 for model in fit.models]))
-        self.effective_dimension_ = self._shaped(np.array([model.dimension for model in fit.models]))
-        self.limited_by_ = self._shaped(np.array([model.limit for model in fit.models], dtype=object))
-        if fit.named:
-            self.feature_names_in_ = np.array(list(fit.encoding.kinds), dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None) -> Self:
         """Fit one output, or several in the same passes.
 
-        Weights are relative precisions. Rows with the same entry in `groups` share part of their noise.
+        Weights are relative precisions. Rows with the same entry in `groups` share part of their noise. The mean of y
+        is in proportion to its `exposure`, such as years at risk or a number of trials.
         """
-        if y is None:
-            raise BasisfitError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        lazy = _in_dask(X, y, sample_weight, groups)
-        X = X if lazy or has_names(X) or is_series(X) else _checked(X)
-        table, roles = (lazy_table_of if lazy else table_of)(X, y, sample_weight, groups)
-        settings = Settings(self._settled({name: table.kinds[name] for name in roles.inputs}), self._is_robust())
-        fit, searches = fit_models(table, roles, settings, cluster.Cluster() if lazy else None)
-        y, notes = likeness(y) if is_lazy(y) else y, (*table.spelling.notes, *fit.notes)
-        flat = not has_names(y) and len(getattr(y, "shape", None) or as_array(y).shape) == 1
-        self._keep(replace(fit, named=is_named(X), flat=flat, spelling=table.spelling, notes=notes), searches)
+        X = self._checked_inputs(X, y, sample_weight, groups, exposure)
+        table, roles = (lazy_table_of if is_lazy(X) else table_of)(X, y, sample_weight, groups, exposure)
+        y = likeness(y) if is_lazy(y) else y
+        self._fit_table(X, table, roles, not has_names(y) and len(getattr(y, "shape", None) or as_array(y).shape) == 1)
         return self
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
         """R², averaged over the outputs. Named columns of y are matched to the outputs by name."""
-        given = [data for data in (X, y, sample_weight) if data is not None]
-        compare = partial(_compared, Result(self._fit))
-        pieces = by_partition(compare, *given) if _in_dask(*given) else [compare(*given)]
+        given = {name: v for name, v in (("weights", sample_weight), ("exposure", exposure)) if v is not None}
+        compare, arguments = partial(_compared, Result(self._fit), list(given)), [X, y, *given.values()]
+        pieces = by_partition(compare, *arguments) if in_dask(*arguments) else [compare(*arguments)]
         observed, predicted, weights = map(np.concatenate, zip(*pieces, strict=True))
         return float(r2_score(observed, predicted, sample_weight=weights))
 
@@ -81,56 +63,10 @@ class _Regressor(Answers, RegressorMixin, BaseEstimator):  # type: ignore[misc]
             raise BasisfitError(f"robust must be True or False, not {self.robust!r}")
         return bool(self.robust)
 
-    def fit_files(
-        self,
-        paths: Paths,
-        y: Names,
-        x: Names | None = None,
-        weight: str | None = None,
-        group: str | None = None,
-        exclude: Names = (),
-        *,
-        category: Names = (),
-        progress: bool | Progress = True,
-        scheduler: str | None = None,
-        **read_options: Any,
-    ) -> Self:
-        """Fit from files or patterns in batches, as `basisfit fit` does. Rows with no response are left out.
 
-        `progress` may be a function of (done, total), and `scheduler` is the address of a Dask scheduler.
-        `read_options` are the fields of `basisfit.tables.files.ReadOptions`.
-        """
-        columns = Columns(y, x, weight, group, exclude, category)
-        with columns.open(paths, ReadOptions(**read_options)) as table:
-            self._keep(*fit_table(table, columns, self._settled, self._is_robust(), progress, scheduler))
-        return self
-
-    def _settled(self, inputs: Inputs) -> Structure | Projection:
-        return self._method(inputs, **{name: getattr(self, name) for name in self._options})
-
-    @property
-    def _fit(self) -> Fit:
-        if "result_" not in vars(self):
-            check_is_fitted(self, "result_")
-        return self.result_._fit
-
-    def _table(self, X: Any) -> MemoryTable:
-        return super()._table(_checked(X) if hasattr(X, "tocsr") else X)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.multi_output = True
-        return tags
-
-
-def _in_dask(X: Any, *others: Any) -> bool:
-    if not is_lazy(X) and any(map(is_lazy, others)):
-        raise BasisfitError("X is in memory, but another argument is in Dask: take both from one frame")
-    return is_lazy(X)
-
-
-def _compared(model: Result, X: Any, y: Any, weights: Any = None) -> tuple[Floats, Floats, Floats]:
-    """The observed and predicted outputs, in the model's order, and the weights."""
+def _compared(model: Result, roles: list[str], X: Any, y: Any, *extras: Any) -> tuple[Floats, Floats, Floats]:
+    """The observed and predicted outputs, in the model's order, and the weights. `roles` name the `extras`."""
+    weights, exposure = map(dict(zip(roles, extras, strict=True)).get, ("weights", "exposure"))
     series = split_columns(y, "y")
     names = model._fit.match_outputs(list(series), has_names(y) and len(series) > 1)
     columns = responses_of({name: series[name] for name in names}, model._fit.spelling)
@@ -142,20 +78,7 @@ def _compared(model: Result, X: Any, y: Any, weights: Any = None) -> tuple[Float
     coded = np.any(
         [np.isnan(without_codes(own, fitted.missing_codes)) & ~np.isnan(own) for own, fitted in pairs], axis=0
     )
-    return observed[~coded], model.predict(X)[~coded], np.asarray(weights, float)[~coded]
-
-
-def _checked(X: Any) -> Any:
-    """scikit-learn's own verdict, and wording, on whatever is not plainly a matrix."""
-    X = as_array(X) if isinstance(X, list | tuple) else X
-    if not (isinstance(X, np.ndarray) and X.ndim == 2 and X.size):
-        if isinstance(X, np.ndarray | range) and np.ndim(X) == 1:
-            raise BasisfitError(
-                "X has one dimension, and needs a column for each input. "
-                "Reshape your data with np.reshape(X, (-1, 1)), or name it, as in {'x': X}"
-            )
-        check_array(X, dtype=None, ensure_all_finite=False)
-    return X
+    return observed[~coded], model.predict(X, exposure=exposure)[~coded], np.asarray(weights, float)[~coded]
 
 
 class BasisRegressor(_Regressor):
@@ -164,6 +87,8 @@ class BasisRegressor(_Regressor):
     Parameters
     ----------
     basis : "auto", a basis, or one for each input, in a list or by name.
+    family : "gaussian", "student", "binomial", "poisson", "negative_binomial", "gamma" or "tweedie". "auto" chooses
+        among those that the values allow, and `family_` says which.
     period : the length of a cycle on top of the trend (days for dates), several, or a mapping by input.
     coordinates : two inputs that are places on a map, to be treated alike in all directions.
     max_interaction : the most inputs in one term; 1 gives an additive model.
@@ -171,12 +96,11 @@ class BasisRegressor(_Regressor):
     robust : leave out the rows that lie far from the fit of the others.
     """
 
-    _options = ("basis", "period", "coordinates", "max_interaction", "max_terms")
-
     def __init__(
         self,
         basis: BasisOption = "auto",
         *,
+        family: str = "auto",
         period: PeriodOption = None,
         coordinates: Sequence[str | int] | None = None,
         max_interaction: int | None = None,
@@ -184,14 +108,20 @@ class BasisRegressor(_Regressor):
         robust: bool = False,
     ) -> None:
         self.basis = basis
+        self.family = family
         self.period = period
         self.coordinates = coordinates
         self.max_interaction = max_interaction
         self.max_terms = max_terms
         self.robust = robust
 
-    def _method(self, inputs: Inputs, **parameters: Any) -> Structure:
-        return shrinkage_options(inputs, **parameters)
+    def _settings(self, inputs: Inputs) -> Settings:
+        structure = shrinkage_options(inputs, **self._parameters("family", "robust"))
+        return Settings(structure, self._is_robust(), likelihood=likelihood_of(self.family))
+
+    def _keep(self, fit: Fit, searches: Sequence[Search | None]) -> None:
+        super()._keep(fit, searches)
+        self.noise_variance_ = self._shaped(np.array([model.typical_noise_variance for model in fit.models]))
 
 
 class ProjectionRegressor(_Regressor):
@@ -220,17 +150,6 @@ class ProjectionRegressor(_Regressor):
     With several outputs, each holds one entry for each.
     """
 
-    _options = (
-        "basis",
-        "trend",
-        "stability",
-        "beta",
-        "theta",
-        "noise_variance",
-        "dimensions",
-        "max_dimensions",
-    )
-
     def __init__(
         self,
         basis: BasisOption = "auto",
@@ -253,8 +172,8 @@ class ProjectionRegressor(_Regressor):
         self.max_dimensions = max_dimensions
         self.robust = robust
 
-    def _method(self, inputs: Inputs, **parameters: Any) -> Projection:
-        return projection_options(inputs, **parameters)
+    def _settings(self, inputs: Inputs) -> Settings:
+        return Settings(projection_options(inputs, **self._parameters("robust")), self._is_robust())
 
     def _keep(self, fit: Fit, searches: Sequence[Search | None]) -> None:
         super()._keep(fit, searches)
@@ -268,23 +187,23 @@ class ProjectionRegressor(_Regressor):
             raise AttributeError("partial_fit needs `dimensions`, bases with their positions given, and robust=False")
         return True
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        super().fit(X, y, sample_weight, groups)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None) -> Self:
+        super().fit(X, y, sample_weight, groups, exposure)
         if hasattr(self, "partial_fit") and groups is None and not is_lazy(X):
-            self._statistics = Statistics(self).add(X, y, sample_weight)
+            self._statistics = Statistics(self).add(X, y, sample_weight, exposure)
         return self
 
     @available_if(_has_fixed_space)  # type: ignore[untyped-decorator]
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
         """Add rows to a model whose space is fixed. An error leaves the model as it was."""
         if not hasattr(self, "result_"):
-            return self.fit(X, y, sample_weight)
+            return self.fit(X, y, sample_weight, exposure=exposure)
         if self._statistics is None:
             raise BasisfitError(
                 "this fit kept no statistics: give partial_fit all the rows, or use basisfit.Statistics"
             )
-        statistics = self._statistics.add(X, y, sample_weight)
-        options = self._settled(self._fit.encoding.kinds)
+        statistics = self._statistics.add(X, y, sample_weight, exposure)
+        options = self._settings(self._fit.encoding.kinds).method
         assert isinstance(options, Projection)
         self._keep(*renewed(statistics, self._searches, options))
         self._statistics = statistics

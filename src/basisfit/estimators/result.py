@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
-from basisfit.answers import intervals, sensitivity
+from basisfit.answers import intervals, samples, sensitivity
 from basisfit.answers.integral import integrate
-from basisfit.answers.targets import Target, noise_std, supported, trend_and_cycles
+from basisfit.answers.predictive import scores_of
+from basisfit.answers.targets import Target, cdf, noise_std, quantiles, supported, trend_and_cycles
 from basisfit.arrays import Flags, Floats
 from basisfit.errors import BasisfitError
-from basisfit.estimators.lazy_prediction import predict_lazily
+from basisfit.estimators.labels import class_codes
+from basisfit.estimators.lazy_prediction import answer_lazily, times_lazily
 from basisfit.model.fit import Fit
 from basisfit.passes.runner import threaded_map
 from basisfit.saving import file
-from basisfit.tables.encoding import position
+from basisfit.tables.encoding import exposure_of, position
 from basisfit.tables.lazy import is_lazy
-from basisfit.tables.memory import MemoryTable, inputs_of
+from basisfit.tables.memory import MemoryTable, has_names, inputs_of, numbers_for, split_columns
 from basisfit.tables.table import Batch, Part
 
 if TYPE_CHECKING:
@@ -37,6 +39,8 @@ class Answers:
     X is an array, a frame or a mapping of columns. With several outputs, answers have one column for each.
     """
 
+    _labels: np.ndarray | None = None  # a classifier's, where it holds them in a type that a file cannot
+
     @property
     def _fit(self) -> Fit:
         raise NotImplementedError
@@ -48,18 +52,29 @@ class Answers:
     def _encoded(self, X: Any) -> Floats:
         return self._fit.encoding.encode(Batch(self._table(X).columns), keep_missing=True)
 
-    def _by_rows(self, X: Any, answer: Callable[[Floats], np.ndarray]) -> np.ndarray:
-        """An answer whose last axis runs over the rows, worked out a batch at a time."""
+    def _by_rows(self, X: Any, answer: Callable[..., np.ndarray], *beside: Floats) -> np.ndarray:
+        """An answer whose last axis runs over the rows, worked out a batch at a time. `beside` are cut alike."""
         table, encoding = self._table(X), self._fit.encoding
 
         def answers(part: Part) -> list[np.ndarray]:
-            return [answer(encoding.encode(batch, keep_missing=True)) for batch in part()]
+            return [
+                answer(encoding.encode(b, keep_missing=True), *(v[b.first_row : b.first_row + len(b)] for v in beside))
+                for b in part()
+            ]
 
         pieces = [piece for some in threaded_map(answers, table.parts(list(table.columns))) for piece in some]
-        return np.concatenate(pieces or [answer(np.empty((len(encoding.sources), 0)))], axis=-1)
+        return np.concatenate(pieces or [answer(np.empty((len(encoding.sources), 0)), *beside)], axis=-1)
 
-    def _by_outputs(self, X: Any, answer: Callable[[Floats], Floats]) -> Floats:
-        return self._shaped(self._by_rows(X, answer))
+    def _by_outputs(self, X: Any, answer: Callable[..., Floats], exposure: Any = None) -> Floats:
+        """`answer` is given the exposure too, if there is one."""
+        table = self._table(X)
+        return self._shaped(
+            self._by_rows(table, answer, *([] if exposure is None else [self._exposure(table, exposure)]))
+        )
+
+    def _exposure(self, table: MemoryTable, exposure: Any) -> Floats:
+        values = numbers_for(1.0 if exposure is None else exposure, "exposure", len(table), self._fit.spelling)
+        return np.asarray(exposure_of(Batch({"exposure": values}), "exposure"))
 
     def _shaped(self, values: Floats) -> Floats:
         """From outputs on the first axis to outputs on the last, or on none."""
@@ -71,32 +86,97 @@ class Answers:
         plain = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (len(fit.encoding.inputs),)
         return fit.lookup(X) if plain and 0 < len(X) <= _FEW_ROWS and fit.spelling.is_plain and fit.lookup else None
 
-    def _values(self, X: Any, target: Target, return_std: bool) -> Floats | tuple[Floats, Floats]:
-        values = self._by_outputs(X, target.values)
-        return (values, self._by_outputs(X, target.errors)) if return_std else values
+    def _values(self, X: Any, target: Target, return_std: bool, exposure: Any = None) -> Any:
+        table = self._table(X)
+        found = [self._by_rows(table, answer) for answer in (target.values, target.errors)[: 1 + bool(return_std)]]
+        found = [self._shaped(own if exposure is None else own * self._exposure(table, exposure)) for own in found]
+        return tuple(found) if return_std else found[0]
 
-    def _interval(self, X: Any, target: Target, level: float, kind: intervals.Kind) -> tuple[Floats, Floats]:
+    def _interval(
+        self, X: Any, target: Target, level: float, kind: intervals.Kind, exposure: Any = None
+    ) -> tuple[Floats, Floats]:
         band = self._encoded(X) if kind == "simultaneous" else np.empty((0, 0))
-        lower, upper = self._by_outputs(X, target.interval(level, kind, band))
+        lower, upper = self._by_outputs(X, target.interval(level, kind, band), exposure)
         return lower, upper
 
-    @overload
-    def predict(self, X: Any, return_std: Literal[False] = False) -> Floats: ...
-    @overload
-    def predict(self, X: Any, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The fitted mean at X and, with `return_std`, its standard error. Dask input gives a lazy answer."""
-        if not return_std and (values := self._looked_up(X)) is not None:
+    def _lazily(self, X: Any, names: str | Sequence[Any], method: str, *arguments: Any, part: int | None = None) -> Any:
+        return answer_lazily(partial(_called, self._labels, method, arguments, part), self._fit, X, names)
+
+    def _means(self, X: Any, return_std: bool = False, exposure: Any = None) -> Any:
+        if not return_std and exposure is None and (values := self._looked_up(X)) is not None:
             return self._shaped(values)
+        if not is_lazy(X):
+            return self._values(X, Target(self._fit), return_std, exposure)
+        found = []
+        for part, name in enumerate(("prediction", "standard_error")[: 1 + bool(return_std)]):
+            names = name if self._fit.flat and len(self._fit.models) == 1 else self._fit.outputs
+            found.append(times_lazily(self._lazily(X, names, "_means", bool(part), part=part or None), exposure))
+        return tuple(found) if return_std else found[0]
+
+    @property
+    def family_(self) -> Any:
+        """The name of the family that was fitted, or one for each output."""
+        names = [model.likelihood.name for model in self._fit.models]
+        return names[0] if self._fit.classes or (self._fit.flat and len(names) == 1) else names
+
+    @overload
+    def predict(self, X: Any, return_std: Literal[False] = False, exposure: Any = None) -> Floats: ...
+
+    @overload
+    def predict(self, X: Any, return_std: Literal[True], exposure: Any = None) -> tuple[Floats, Floats]: ...
+
+    def predict(self, X: Any, return_std: bool = False, exposure: Any = None) -> Any:
+        """The fitted mean at X and, with `return_std`, its standard error. A classifier gives the likeliest class.
+
+        With no `exposure`, the mean is for one unit of it. Dask input gives a lazy answer.
+        """
+        if self._fit.classes is None:
+            return self._means(X, return_std, exposure)
+        if return_std or exposure is not None:
+            raise BasisfitError("a class has no standard error or exposure: see predict_proba and predict_interval")
         if is_lazy(X):
-            return predict_lazily(Result, self._fit, X, return_std)
-        return self._values(X, Target(self._fit), return_std)
+            return self._lazily(X, "prediction", "predict")
+        return self.classes_[self._fit.classes.probabilities(np.atleast_2d(self._means(X).T)).argmax(axis=0)]
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """A classifier's labels, in the order of its probabilities."""
+        if (classes := self._fit.classes) is None:
+            raise AttributeError("only a classifier has classes, and this is a regression")
+        return classes.values if self._labels is None else self._labels
 
     def predict_interval(
-        self, X: Any, level: float = 0.95, kind: intervals.Kind = "confidence"
+        self, X: Any, level: float = 0.95, kind: intervals.Kind = "confidence", exposure: Any = None
     ) -> tuple[Floats, Floats]:
         """(lower, upper) for the mean at each row, for it at all rows at once, or for a new observation."""
-        return self._interval(X, Target(self._fit), level, kind)
+        return self._interval(X, Target(self._fit), level, kind, exposure)
+
+    def predict_quantiles(self, X: Any, levels: Any, exposure: Any = None) -> Floats:
+        """(rows, levels): the quantiles of a new observation, which never cross."""
+        fit, scores = self._fit, scores_of(levels)
+        if is_lazy(X) and exposure is None and fit.flat and len(fit.models) == 1:
+            return self._lazily(X, np.atleast_1d(levels).tolist(), "predict_quantiles", levels)  # type: ignore[no-any-return]
+        return self._by_outputs(X, partial(quantiles, fit, scores), exposure).swapaxes(0, 1)
+
+    def cdf(self, X: Any, y: Any, exposure: Any = None) -> Floats:
+        """The probability that a new observation at each row is at most y: one number, or one for each row."""
+        fit, table = self._fit, self._table(X)
+        columns = [y] * len(fit.models)
+        if len(fit.models) > 1 and (has_names(y) or np.ndim(y)):
+            given = split_columns(y, "y")
+            columns = [given[name] for name in fit.match_outputs(list(given), has_names(y))]
+        values = [numbers_for(column, "y", len(table), fit.spelling) for column in columns]
+        return self._shaped(self._by_rows(table, partial(cdf, fit), self._exposure(table, exposure), *values))
+
+    def sample(
+        self, X: Any, size: int, kind: samples.Kind = "mean", seed: Any = None, exposure: Any = None
+    ) -> np.ndarray:
+        """(size, rows): draws of the mean, or of new observations, each for all the rows together."""
+        fit, table = self._fit, self._table(X)
+        draws = samples.Sampler(fit, size, kind, seed)(self._encoded(table), self._exposure(table, exposure))
+        if fit.classes is None or kind == "mean":
+            return self._shaped(draws)
+        return np.asarray(self.classes_[fit.classes.probabilities(draws).argmax(axis=0)])
 
     def derivative(self, X: Any, feature: int | str = 0, order: int = 1, return_std: bool = False) -> Any:
         """The exact partial derivative in one input, per unit of that input (per day for dates)."""
@@ -124,7 +204,7 @@ class Answers:
         if np.isnan(corners).any() or any(corners[0][j] != corners[1][j] for j in range(len(inputs)) if j not in box):
             raise BasisfitError("the corners need a value for every input, and the same label for each category")
         held = np.pad(corners[0], (0, len(self._fit.encoding.sources) - len(inputs)))
-        values, errors = self._shaped(np.array([integrate(model, box, held) for model in self._fit.models]))
+        values, errors = self._shaped(integrate(self._fit, box, held))
         return (values, errors) if return_std else values
 
     def _corner(self, corner: Any) -> Floats:
@@ -146,9 +226,9 @@ class Answers:
         """False outside the data, in a gap, in an empty corner between inputs, or for an unseen label or gap."""
         return self._by_rows(X, partial(supported, self._fit))
 
-    def noise_std(self, X: Any) -> Floats:
+    def noise_std(self, X: Any, exposure: Any = None) -> Floats:
         """The fitted standard deviation of an observation of mean weight at X."""
-        return self._by_outputs(X, partial(noise_std, self._fit))
+        return self._by_outputs(X, partial(noise_std, self._fit), exposure)
 
     def components(self, X: Any) -> dict[str, Floats]:
         """The prediction split into "trend" and one entry for each cycle, such as "Date: period 365.243"."""
@@ -168,17 +248,21 @@ class Answers:
 
         return summary.Summary(facts.facts_of(self._fit))
 
-    def _view(self, X: Any, y: Any, output: int | str) -> "View":
+    def _view(self, X: Any, y: Any, exposure: Any, output: int | str) -> "View":
         from basisfit.report.view import View
 
-        model = self.output(output)._fit.models[0]
-        return View.of(self._fit, model, None if X is None else self._table(X), y)
+        fit, model, table = self._fit, self.output(output)._fit.models[0], None if X is None else self._table(X)
+        if y is not None and fit.classes is not None:
+            y = class_codes(fit, y) == fit.classes.labels.index(fit.classes.modelled[position(output, fit.outputs)])
+        if y is not None and fit.layout.exposure and exposure is None:
+            raise BasisfitError("this model has an exposure, so y cannot be drawn without it: pass exposure too")
+        return View.of(fit, model, table, y, None if table is None else self._exposure(table, exposure))
 
-    def plot(self, X: Any = None, y: Any = None, ax: Any = None, *, output: int | str = 0) -> Any:
+    def plot(self, X: Any = None, y: Any = None, ax: Any = None, *, exposure: Any = None, output: int | str = 0) -> Any:
         """The curve for one input, the surface for two, and otherwise the effects. X and y add the data."""
         from basisfit.report import plots
 
-        return plots.overview(self._view(X, y, output), ax)
+        return plots.overview(self._view(X, y, exposure, output), ax)
 
     def plot_effects(
         self,
@@ -187,12 +271,13 @@ class Answers:
         ax: Any = None,
         *,
         features: Sequence[int | str] | None = None,
+        exposure: Any = None,
         output: int | str = 0,
     ) -> "list[Axes]":
         """The partial dependence on each of the `features`, by default the strongest, on one axes each."""
         from basisfit.report import plots
 
-        return plots.effects(self._view(X, y, output), ax, features)
+        return plots.effects(self._view(X, y, exposure, output), ax, features)
 
     def plot_surface(
         self,
@@ -206,31 +291,41 @@ class Answers:
         """The fit over two `features`, by default the strongest, left blank away from the data."""
         from basisfit.report import plots
 
-        return plots.surface(self._view(X, y, output), ax, features)
+        return plots.surface(self._view(X, y, 1.0, output), ax, features)
 
-    def plot_components(self, X: Any = None, y: Any = None, ax: Any = None, *, output: int | str = 0) -> "list[Axes]":
+    def plot_components(
+        self, X: Any = None, y: Any = None, ax: Any = None, *, exposure: Any = None, output: int | str = 0
+    ) -> "list[Axes]":
         """The trend, and one turn of each cycle, on one axes each."""
         from basisfit.report import plots
 
-        return plots.components(self._view(X, y, output), ax)
+        return plots.components(self._view(X, y, exposure, output), ax)
 
-    def plot_residuals(self, X: Any, y: Any, ax: Any = None, *, output: int | str = 0) -> "Axes":
-        """Residuals against fitted values."""
+    def plot_residuals(self, X: Any, y: Any, ax: Any = None, *, exposure: Any = None, output: int | str = 0) -> "Axes":
+        """Residuals against fitted values. Under a link they are normal scores, whose spread should be even."""
         from basisfit.report import diagnostics
 
-        return diagnostics.residuals(self._view(X, y, output), ax)
+        return diagnostics.residuals(self._view(X, y, exposure, output), ax)
+
+    def plot_calibration(
+        self, X: Any = None, y: Any = None, ax: Any = None, *, exposure: Any = None, output: int | str = 0
+    ) -> "Axes":
+        """Observed against predicted means, in groups of these rows, or of those held out in the fit."""
+        from basisfit.report import diagnostics
+
+        return diagnostics.calibration(self._view(X, y, exposure, output), ax)
 
     def plot_selection(self, ax: Any = None, *, output: int | str = 0) -> "Axes":
         """A projection's criterion along its chain of models, with the stability boundary."""
         from basisfit.report import diagnostics
 
-        return diagnostics.selection(self._view(None, None, output), ax)
+        return diagnostics.selection(self._view(None, None, None, output), ax)
 
-    def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
+    def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None, exposure: Any = None) -> None:
         """Write one self-contained HTML page. X and y add the data and the residuals to it."""
         from basisfit.report import page
 
-        page.write(path, [self._view(X, y, output) for output in range(len(self._fit.models))])
+        page.write(path, [self._view(X, y, exposure, output) for output in range(len(self._fit.models))])
 
     def coefficients(self) -> list[dict[str, Any]]:
         """One record for each term, with its output, part, name, coefficient and standard error."""
@@ -246,19 +341,37 @@ class Answers:
 
     def output(self, which: int | str) -> "Result":
         """The model of one output, by position or name."""
-        model = self._fit.models[position(which, self._fit.outputs, "output")]
-        return Result(replace(self._fit, models=(model,), support=model.support or self._fit.support, flat=True))
+        return Result(self._fit.of_one(self._fit.models[position(which, self._fit.outputs, "output")]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, atomically. The file holds no row of the data."""
         file.write(path, file.MODEL, self._fit)
 
 
-class Result(Answers):
+class Probabilities(Answers):
+    """The further questions that a classifier answers."""
+
+    def predict_proba(self, X: Any) -> Any:
+        """(rows, classes), in the order of `classes_`. Dask input gives a lazy answer."""
+        if (classes := self._fit.classes) is None:
+            raise BasisfitError("only a classifier has classes: for a regression, predict gives the mean")
+        if is_lazy(X):
+            return self._lazily(X, self.classes_.tolist(), "predict_proba")
+        return classes.probabilities(np.atleast_2d(self._means(X).T)).T
+
+    def decision_function(self, X: Any) -> Any:
+        """The log odds of the second class or, with more than two, the log of each probability."""
+        if is_lazy(X):
+            return self._lazily(X, self.classes_.tolist() if self._fit.normalised else "log_odds", "decision_function")
+        logs = np.log(self.predict_proba(X))
+        return logs if self._fit.normalised else logs[:, 1] - logs[:, 0]
+
+
+class Result(Probabilities):
     """A fitted model, as `basisfit.load` returns it."""
 
-    def __init__(self, fit: Fit) -> None:
-        self._held = fit
+    def __init__(self, fit: Fit, labels: np.ndarray | None = None) -> None:
+        self._held, self._labels = fit, labels
 
     @property
     def _fit(self) -> Fit:
@@ -274,6 +387,13 @@ class Result(Answers):
 
     def __repr__(self) -> str:
         return f"<basisfit model of {', '.join(self.output_names)} on {', '.join(self.input_names)}>"
+
+
+def _called(
+    labels: np.ndarray | None, method: str, arguments: tuple[Any, ...], part: int | None, fit: Fit, X: Any
+) -> Any:
+    answer = getattr(Result(fit, labels), method)(X, *arguments)
+    return answer if part is None else answer[part]
 
 
 def load(path: str | os.PathLike[str]) -> Result:

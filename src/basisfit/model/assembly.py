@@ -1,65 +1,113 @@
 """From an estimate to the finished model of one output."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from basisfit.arrays import Floats
+from basisfit.likelihoods.calibration import calibrated
+from basisfit.likelihoods.linearisation import Linearisation
 from basisfit.likelihoods.noise_function import relative_noise
+from basisfit.likelihoods.scatter import fit_scatter
 from basisfit.model.continuation import continuation
 from basisfit.model.level_effects import level_blocks, level_leverages
 from basisfit.model.model import Model
-from basisfit.model.noise import Noise, noise_quantiles
+from basisfit.model.noise import Noise, noise_quantiles, passes_for_normal
 from basisfit.model.solution import Estimate, affordable_rows
-from basisfit.model.validation import validate
-from basisfit.passes.data import Data
+from basisfit.model.validation import held_out, quality
+from basisfit.passes.data import Data, Variables
 from basisfit.passes.jobs import Job
-from basisfit.spaces.block import Block
+from basisfit.passes.sums import Rows
+from basisfit.spaces.block import Block, total
 from basisfit.tuning import TUNING
 
-
-def level_effects(estimate: Estimate) -> Job[tuple[list[Block], float]]:
-    """The effects of the levels of large categories, and the effective dimension that they add."""
-    solution, data = estimate.solution, estimate.data
-    if not data.factors:
-        return [], 0.0
-    return level_blocks((yield from data.minus(solution.blocks).level_sums()), data.factors, solution.noise_variance)
+_FEWEST_RUNS = 50  # of correlated residuals, to say anything about their distribution
+_KNOWN_FREEDOM = 1e9
+_LEAST_LINK_SPREAD = 0.3  # on the scale of a link: a flat fit is no proof that nothing changes beyond the data
 
 
-def assemble(estimate: Estimate, levels: list[Block], offsets: list[Block], dimension: float, rows: int) -> Model:
+@dataclass(frozen=True)
+class Fitted:
+    """An estimate on the working rows of `at`. `observed` are the rows of its sample as they were."""
+
+    estimate: Estimate
+    at: Linearisation
+    observed: Rows
+    levels: list[Block]  # the effects of large categories
+    dimension: float  # effective, with theirs
+
+    @classmethod
+    def of(cls, estimate: Estimate, at: Linearisation, observed: Rows) -> Job["Fitted"]:
+        solution, data, levels, used = estimate.solution, estimate.data, list[Block](), 0.0
+        if data.factors:
+            sums = yield from data.minus(solution.blocks).level_sums()
+            levels, used = level_blocks(sums, data.factors, solution.noise_variance)
+        return cls(estimate, at, observed, levels, solution.dimension + used)
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [*self.estimate.solution.blocks, *self.levels]
+
+    def free(self, residuals: Rows) -> Floats:
+        """One less each row's leverage."""
+        solution, data = self.estimate.solution, self.estimate.data
+        free = 1 - (solution.leverages(residuals) if data.complete else solution.dimension / data.count)
+        # A residual too large for its leverage shows that a blend's leader has overstated that leverage.
+        least = np.minimum(residuals.y**2 * residuals.weights / (9 * solution.noise_variance + 1e-300), 0.5)
+        return np.asarray(
+            np.maximum(free, least) * (1 - level_leverages(self.levels, solution.noise_variance, residuals))
+        )
+
+    def left_out(self, observed: Rows) -> tuple[Floats, Floats]:
+        """The mean and the variance of y at some of the rows that were fitted, as if each had been left out."""
+        at, rows = self.at, self.at(observed)
+        noise = relative_noise(self.estimate.shape, rows.x) ** 2
+        residuals = replace(rows, y=rows.y - total(self.blocks, rows.x), weights=rows.weights / noise)
+        free = self.free(residuals)
+        mean = at.likelihood.link.mean(at.centre + at.scale * (rows.y - residuals.y / free))
+        shared = sum(1 / factor.ratio for factor in self.estimate.data.factors if factor.group) * rows.weights
+        dispersion = self.estimate.solution.noise_variance * (noise / free + shared) * at.noise_unit / observed.weights
+        return mean * rows.units, dispersion * rows.units * at.likelihood.variance(mean, rows.units)
+
+
+def assemble(fitted: Fitted, offsets: list[Block], rows: int) -> Model:
+    estimate, at, levels = fitted.estimate, fitted.at, fitted.levels
     solution, data = estimate.solution, estimate.data
     time = estimate.serial.column if estimate.serial else next(iter(data.variables.dates), None)
     periodic = [axis.coordinate.columns[0] for axis in solution.blocks[0].space.axes if axis.basis.periodic]
     beyond = continuation(solution.blocks, data, next(iter(periodic), None) if time is None else time)
 
-    # Folds and level effects need every row.
-    whole = data.complete and (time is not None or data.factors)
+    # Folds, level effects and rare events need every row.
+    yes_or_no = at.likelihood.is_yes_or_no(fitted.observed)
+    whole = data.complete and (time is not None or data.factors or yes_or_no)
     count = len(data.sample) if whole else affordable_rows([block.space for block in solution.blocks])
     part = data if whole else replace(data, sample=data.sample.thinned(count))
     groups = tuple(factor for factor in data.factors if factor.group)
-    residuals = replace(data if groups else part, factors=groups).residuals([*solution.blocks, *levels]).thinned(count)
-    free = 1 - (solution.leverages(residuals) if data.complete else solution.dimension / data.count)
-    # A residual too large for its leverage shows that a blend's leader has overstated that leverage.
-    free = np.maximum(
-        free, np.minimum(residuals.y**2 * residuals.weights / (9 * solution.noise_variance + 1e-300), 0.5)
-    )
-    free = free * (1 - level_leverages(levels, solution.noise_variance, residuals))
-    standard = residuals.y * np.sqrt(residuals.weights / free)
-    # Correlated residuals come in runs, and a few runs say little about their distribution.
-    noisy = solution.noise_variance > 1e-12 and standard.std() > 0 and (not data.serial or _runs(data) > 50)
+    residuals = replace(data if groups else part, factors=groups).residuals(fitted.blocks).thinned(count)
+    free, observed = fitted.free(residuals), fitted.observed.thinned(count)
     noise = Noise(
         solution.noise_variance**0.5,
-        _freedom(estimate, dimension),
+        _freedom(estimate, fitted.dimension),
         estimate.shape,
-        noise_quantiles(standard / standard.std()) if noisy else None,
-        sum(solution.noise_variance / factor.ratio for factor in data.factors if factor.group) ** 0.5,
-        estimate.serial,
+        group_level=sum(solution.noise_variance / factor.ratio for factor in groups) ** 0.5,
+        serial=estimate.serial,
+        known=data.noise is not None,
     )
-    weights = residuals.weights * relative_noise(estimate.shape, residuals.x) ** 2
-    response = data.response
+    if solution.noise_variance > 1e-12 and residuals.y.std() > 0 and _runs(data) > _FEWEST_RUNS * bool(data.serial):
+        left_out = at.centre + at.scale * (part.sample.y - residuals.y / free)
+        noise = _with_distribution(noise, fitted, observed, left_out, residuals.y * np.sqrt(residuals.weights / free))
+    scheme, predictor = held_out(replace(estimate, data=part), levels, residuals.y / free, time)
+    if yes_or_no and data.complete and not groups and time is None:
+        at = calibrated(at, observed, predictor)
+    scores = quality(estimate, at, observed, scheme, predictor)
+    if at.likelihood.link.ratio:
+        signal = max(float(np.std(part.sample.y - residuals.y)), _LEAST_LINK_SPREAD / at.scale)
+    else:
+        signal = max(max(scores.r_squared, 0) ** 0.5, noise.level)
     return Model(
-        response.name,
-        response.centre,
-        response.scale,
+        data.response.name,
+        at.centre,
+        at.scale,
         solution.members,
         tuple(levels),
         tuple(offsets),
@@ -67,19 +115,41 @@ def assemble(estimate: Estimate, levels: list[Block], offsets: list[Block], dime
         solution.errors,
         data.factors,
         noise,
-        TUNING.drift,
+        TUNING.drift * signal,
         rows,
-        float(dimension),
+        float(fitted.dimension),
         solution.limit,
-        validate(replace(estimate, data=part), levels, residuals.y / free, weights, time),
-        determined_by=_determining(data),
-        missing_codes=response.missing_codes,
+        scores,
+        determined_by=_determining(data.variables, fitted.observed),
+        missing_codes=data.response.missing_codes,
+        likelihood=at.likelihood,
+        information=at.information,
     )
 
 
-def _determining(data: Data) -> tuple[str, ...]:
+def _with_distribution(noise: Noise, fitted: Fitted, observed: Rows, left_out: Floats, standard: Floats) -> Noise:
+    """With any departure from the family's distribution. `standard` are the working residuals, at equal variance."""
+    likelihood, variables = fitted.at.likelihood, fitted.estimate.data.variables
+    if likelihood.linear:
+        scores = standard / standard.std()
+    elif likelihood.is_yes_or_no(observed):
+        return noise
+    else:
+        scores = likelihood.randomised_scores(observed.y * observed.units, *fitted.left_out(observed), observed.units)
+    if (found := fit_scatter(scores, observed.x[: len(variables.sources)], left_out, variables)) is not None:
+        return replace(noise, quantiles=noise_quantiles(found[1]), scatter=found[0])
+    unit_variance = (scores.var() - 1) ** 2 * len(scores) / 2 < 9  # to three standard errors
+    return (
+        noise
+        if passes_for_normal(scores / scores.std()) and (unit_variance or len(scores) < 20)
+        else replace(noise, quantiles=noise_quantiles(scores))
+    )
+
+
+def _determining(variables: Variables, observed: Rows) -> tuple[str, ...]:
     """Numeric inputs whose bins explain nearly all of y. One with few values must explain even more."""
-    variables, rows = data.variables, data.sample.thinned(2000)
+    rows = observed.thinned(2000)
+    rows = replace(rows, y=rows.y / (np.abs(rows.y).max() or 1.0))
     if len(variables.used) < 2 or len(rows) < 20 or not rows.y.var():
         return ()
     found, step = [], max(len(rows) // 50, 5)
@@ -101,6 +171,8 @@ def _runs(data: Data) -> float:
 def _freedom(estimate: Estimate, dimension: float) -> float:
     """How much independent evidence there is about the size of the errors."""
     data = estimate.data
+    if data.noise is not None:
+        return _KNOWN_FREEDOM
     freedom = (data.effective_count - dimension) * _runs(data) / data.count
     if estimate.shape is not None:  # each part of the range has only its own rows to go on
         freedom /= 5

@@ -1,11 +1,12 @@
 """Everything that a fit leaves behind, which is what a model file holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from basisfit.errors import BasisfitError
+from basisfit.model.classes import Classes
 from basisfit.model.lookup import Lookup
 from basisfit.model.model import Model
 from basisfit.model.support import Support
@@ -30,6 +31,7 @@ class Fit:
     flat: bool = True  # whether one output gives a vector rather than a column
     robust: bool = False  # whether rows far from the fit were left out
     spelling: Spelling = field(default_factory=Spelling)
+    classes: Classes | None = None
 
     def __post_init__(self) -> None:
         columns = len(self.encoding.sources)
@@ -43,7 +45,13 @@ class Fit:
             raise ValueError("a fit needs an output, and inputs with distinct names")
         if max(used, default=0) >= columns or described != {(*numeric, *[False] * (columns - len(numeric)))}:
             raise ValueError("the model refers to inputs that it does not describe")
-        if not all(model.members and model.scale > 0 for model in self.models):
+        scatters = [scatter for model in self.models if (scatter := model.noise.scatter)]
+        axes = [axis for s in scatters for shape in (s.location, s.spread, s.skew) for axis in shape.block.space.axes]
+        if any(column > columns for axis in axes for column in axis.coordinate.columns):
+            raise ValueError("the noise refers to inputs that the model does not describe")
+        if self.classes and len(self.classes.modelled) != len(self.models):
+            raise ValueError("the classes do not match their models")
+        if not all(model.members and model.scale > 0 and model.information > 0 for model in self.models):
             raise ValueError("a model needs a member, and a positive scale")
 
     @property
@@ -53,6 +61,15 @@ class Fit:
     @property
     def outputs(self) -> tuple[str, ...]:
         return tuple(model.name for model in self.models)
+
+    @property
+    def normalised(self) -> bool:
+        """Whether the models' means are divided by their sum, as those of three or more classes are."""
+        return self.classes is not None and len(self.models) > 1
+
+    def of_one(self, model: Model) -> "Fit":
+        """With only one of its outputs. That of a class is then a regression on yes or no."""
+        return replace(self, models=(model,), support=model.support or self.support, flat=True, classes=None)
 
     def match_outputs(self, columns: Sequence[str], named: bool) -> tuple[str, ...]:
         """The column of a new y for each output: by name if both sides have names, and otherwise by position."""
@@ -70,7 +87,7 @@ class Fit:
 
     @cached_property
     def lookup(self) -> Lookup | None:
-        return Lookup.of(self.models, self.encoding.inputs)
+        return None if self.normalised else Lookup.of(self.models, self.encoding.inputs)
 
     @cached_property
     def tabulated(self) -> list[Tabulated]:

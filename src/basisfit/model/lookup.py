@@ -7,6 +7,7 @@ import numpy as np
 
 from basisfit import kernels
 from basisfit.arrays import Floats, Integers, packed
+from basisfit.likelihoods import Link
 from basisfit.model.model import Model
 from basisfit.model.tables import TOLERANCE, table_of
 from basisfit.spaces.axis import Axis
@@ -19,14 +20,12 @@ class Lookup:
     """The arguments of `kernels.look_up`."""
 
     tables: tuple[Integers, Floats, Floats, Floats, Integers, Floats]
-    outputs: int
+    links: tuple[Link, ...]  # of each output
 
     @classmethod
     def of(cls, models: Sequence[Model], inputs: Sequence[Input]) -> "Lookup | None":
         """None if an input is not a plain number, a space is no tensor product, or tables would lose accuracy."""
-        if any(column.kind != "number" or column.gaps for column in inputs) or not all(
-            m.likelihood.linear for m in models
-        ):
+        if any(column.kind != "number" or column.gaps for column in inputs):
             return None
         axes: list[Axis] = []
         terms: list[list[int]] = []  # the output, then the places of the factors among all the axes' functions
@@ -59,10 +58,15 @@ class Lookup:
         width = max(map(len, terms))
         padded = np.array([term + [0] * (width - len(term)) for term in terms])
         joined = np.concatenate(directions), np.concatenate(edges), np.concatenate(pieces)
-        return cls((starts, *joined, padded, packed(coefficients)), len(models))
+        return cls((starts, *joined, padded, packed(coefficients)), tuple(m.likelihood.link for m in models))
 
     def __call__(self, X: Floats) -> Floats | None:
         """(outputs, rows) predictions for (rows, inputs), or None if a row lies beyond the tables."""
-        values = np.zeros((self.outputs, len(X)))
+        values = np.zeros((len(self.links), len(X)))
         kernels.look_up(packed(X), *self.tables, values)
-        return values if values.item(0) == values.item(0) else None
+        if values.item(0) != values.item(0):
+            return None
+        for output, link in enumerate(self.links):
+            if not link.plain:
+                values[output] = link.mean(values[output])
+        return values

@@ -1,11 +1,12 @@
 """The fitted function of one output, and the facts about its fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.likelihoods import LIKELIHOODS, Gaussian, Likelihood
+from basisfit.likelihoods import Gaussian, Likelihood
+from basisfit.likelihoods.linearisation import Linearisation
 from basisfit.model.member import Member
 from basisfit.model.noise import Noise
 from basisfit.model.solution import Limit
@@ -38,6 +39,9 @@ class Quality:
     scheme: str
     rmse: float
     r_squared: float
+    deviance: float | None = None  # for each row; this and the rest are for families other than the Gaussian
+    deviance_explained: float | None = None
+    calibration: tuple[tuple[float, float], ...] = ()  # the predicted and the observed mean, in groups of rows
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Model:
     errors: tuple[Block, ...]  # zero functions, with further errors
     factors: tuple[Factor, ...]  # the categories whose effects are blocks of their own, and any group
     noise: Noise
-    drift: float  # the error that each width of distance from the data adds, in spreads of the signal
+    drift: float  # the error that each width of distance from the data adds
     rows: int
     dimension: float  # effective
     limit: Limit
@@ -67,15 +71,14 @@ class Model:
     notes: tuple[str, ...] = ()
     support: Support | None = None  # of its own rows, if it lacks some that other outputs have
     missing_codes: tuple[float, ...] = ()  # values of y, such as -999, that were taken for gaps
-    family: str = Gaussian.name
-
-    def __post_init__(self) -> None:
-        if self.family not in LIKELIHOODS:
-            raise ValueError(f"the likelihood {self.family!r} is not known: upgrade basisfit")
+    likelihood: Likelihood = field(default_factory=Gaussian)
+    information: float = 1.0  # the unit of the working rows' weights
 
     @property
-    def likelihood(self) -> Likelihood:
-        return LIKELIHOODS[self.family]
+    def linearisation(self) -> Linearisation:
+        """At the model's own predictor."""
+        at = Linearisation(self.likelihood, self.centre, self.scale, self.information)
+        return replace(at, predictor=at.unscaled(self.blocks), dispersion=self.noise.level**2 * at.noise_unit)
 
     @property
     def blocks(self) -> list[Block]:
@@ -86,6 +89,20 @@ class Model:
         values = total(self.blocks, x, column, order)
         values *= self.scale
         return values if order else values + self.centre
+
+    def mean(self, x: Floats) -> Floats:
+        """That of y, for one unit of exposure."""
+        return self.likelihood.link.mean(self(x))
+
+    def noise_variance(self, mean: Floats, exposure: Floats | float = 1.0) -> Floats:
+        """That of y about `mean` times the exposure, at the typical noise level, less what a group shares."""
+        dispersion = (self.scale * self.noise.level) ** 2 * self.information
+        return dispersion * exposure * self.likelihood.variance(mean, exposure)
+
+    @property
+    def typical_noise_variance(self) -> float:
+        """At the predictor's centre, for one unit of exposure."""
+        return float(self.noise_variance(self.likelihood.link.mean(np.array([self.centre])))[0])
 
     def standard_error(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
         return self.scale * np.sqrt(total_variance(self.blocks, x, column, order))

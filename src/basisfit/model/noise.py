@@ -5,25 +5,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.likelihoods.noise_function import Shape, kurtosis, relative_noise
+from basisfit.likelihoods.additive import Shape
+from basisfit.likelihoods.noise_function import kurtosis
+from basisfit.likelihoods.scatter import Scatter
 from basisfit.passes.serial import Serial
 
 # The probabilities at which the quantiles of the standardised noise are kept.
-PROBABILITIES = 1 / (1 + np.exp(-np.linspace(-9, 9, 73)))
+_LOG_ODDS = np.linspace(-9, 9, 73)
+PROBABILITIES = 1 / (1 + np.exp(-_LOG_ODDS))
 _JARQUE_BERA = 7.0  # Gaussian residuals exceed it 3% of the time
 _TAIL = 8  # values that give the rate of each tail
 
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """A row of mean weight has noise of standard deviation `level` · exp(`shape`(x))."""
+    """A working row of weight 1 has noise of standard deviation `level` · exp(`shape`(x))."""
 
     level: float
     freedom: float  # the degrees of freedom of that estimate
     shape: Shape | None = None
-    quantiles: Floats | None = None  # at PROBABILITIES, where the noise is plainly not Gaussian
+    quantiles: Floats | None = None  # of the normal scores, or of the scatter's q, unless those are standard normal
     group_level: float = 0.0  # the standard deviation of what a group's rows share
     serial: Serial | None = None
+    scatter: Scatter | None = None
+    known: bool = False  # whether the likelihood gave the level
 
     def __post_init__(self) -> None:
         if (
@@ -33,15 +38,26 @@ class Noise:
         ):
             raise ValueError("the noise needs a level and a quantile for each probability")
 
-    def __call__(self, x: Floats) -> Floats:
-        return np.asarray(np.hypot(self.level * relative_noise(self.shape, x), self.group_level))
+    def quantile(self, score: Floats) -> Floats:
+        """That of the table at a normal score. Beyond its ends, each tail goes on exponentially."""
+        from scipy.special import log_ndtr, ndtr
+
+        if (table := self.quantiles) is None:
+            return score
+        beyond = np.maximum(np.abs(log_ndtr(score) - log_ndtr(-score)) - _LOG_ODDS[-1], 0) / np.diff(_LOG_ODDS)[0]
+        steps = np.where(score < 0, table[0] - table[1], table[-1] - table[-2])
+        return np.asarray(np.interp(ndtr(score), PROBABILITIES, table) + beyond * steps)
 
 
-def noise_quantiles(standard: Floats) -> Floats | None:
-    """Quantiles of residuals of unit variance, or None where their skewness and kurtosis pass for Gaussian."""
-    count, squares = len(standard), standard**2
-    if count < 20 or count * (np.mean(squares * standard) ** 2 / 6 + (kurtosis(standard) - 3) ** 2 / 24) < _JARQUE_BERA:
-        return None
+def passes_for_normal(standard: Floats) -> bool:
+    """By the skewness and kurtosis of values of unit variance."""
+    count, skewness = len(standard), np.mean(standard**2 * standard)
+    return count < 20 or bool(count * (skewness**2 / 6 + (kurtosis(standard) - 3) ** 2 / 24) < _JARQUE_BERA)
+
+
+def noise_quantiles(standard: Floats) -> Floats:
+    """At PROBABILITIES."""
+    count = len(standard)
     ordered = np.sort(standard)
     ranks = np.arange(1, count + 1) / (count + 1)
     quantiles = np.interp(PROBABILITIES, ranks, ordered)

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.likelihoods.noise_function import Shape, relative_noise
+from basisfit.likelihoods.additive import Shape
+from basisfit.likelihoods.noise_function import relative_noise
 from basisfit.model.solution import Estimate
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job

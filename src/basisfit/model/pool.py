@@ -61,6 +61,8 @@ class Totals:
     histograms: tuple[Floats, ...]  # of each column, on `bin_edges`
     ends: Floats  # (2, columns)
     products: Floats  # of 1 and the columns, each measured from its frozen median
+    weight: float  # of all the rows, as it was given
+    response_ends: Floats  # (2, outputs)
 
     @property
     def rows(self) -> int:
@@ -68,15 +70,25 @@ class Totals:
 
     @property
     def mean_weight(self) -> float:
-        return float(self.outputs[0][0][-1].plain.gram[0, 0]) / self.rows
+        return self.weight / self.rows
 
     def __add__(self, other: "Totals") -> "Totals":
         outputs = tuple(
             tuple(tuple(map(add, *spaces)) for spaces in zip(*powers, strict=True))
             for powers in zip(self.outputs, other.outputs, strict=True)
         )
-        ends = np.array([np.minimum(self.ends[0], other.ends[0]), np.maximum(self.ends[1], other.ends[1])])
-        return Totals(outputs, tuple(map(add, self.histograms, other.histograms)), ends, self.products + other.products)
+        return Totals(
+            outputs,
+            tuple(map(add, self.histograms, other.histograms)),
+            _widest(self.ends, other.ends),
+            self.products + other.products,
+            self.weight + other.weight,
+            _widest(self.response_ends, other.response_ends),
+        )
+
+
+def _widest(first: Floats, second: Floats) -> Floats:
+    return np.array([np.minimum(first[0], second[0]), np.maximum(first[1], second[1])])
 
 
 def noise_powers(fit: Fit, model: Model) -> tuple[int, ...]:
@@ -120,6 +132,8 @@ class Pool:
         bins = [len(bin_edges(s)) + 1 if s.shares is None else len(s.shares) for s in fit.support.spreads]
         if (
             found != wanted
+            or self.totals.response_ends.shape != (2, len(fit.models))
+            or not self.totals.weight > 0
             or [len(counts) for counts in self.totals.histograms] != bins
             or (self.totals.ends.shape, self.totals.products.shape) != ((2, len(bins)), (len(bins) + 1,) * 2)
         ):

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.likelihoods.noise_function import Shape
+from basisfit.likelihoods.additive import Shape
 from basisfit.model.member import Member
 from basisfit.passes.data import Data
 from basisfit.passes.serial import Serial

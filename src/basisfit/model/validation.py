@@ -6,20 +6,24 @@ from dataclasses import replace
 import numpy as np
 
 from basisfit.arrays import Floats, Integers
+from basisfit.likelihoods.linearisation import Linearisation
 from basisfit.model.level_effects import level_leverages
 from basisfit.model.model import Quality
 from basisfit.model.solution import MOST_LEVERAGE, Estimate, Solution
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import finish
+from basisfit.passes.sums import Rows
 from basisfit.spaces.block import Block
 
 _FOLDS = 10
+_GROUPS, _GROUP_ROWS = 5, 10
 
 
-def validate(
-    estimate: Estimate, levels: Sequence[Block], left_out: Floats, weights: Floats, time: int | None
-) -> Quality:
-    """`left_out` are the sample's leave-one-out residuals, and `weights` the user's. Groups and time use folds."""
+def held_out(estimate: Estimate, levels: Sequence[Block], left_out: Floats, time: int | None) -> tuple[str, Floats]:
+    """The scheme's name, and the fit to each working row without it.
+
+    `left_out` are the leave-one-out residuals. Groups and time use folds instead.
+    """
     data, solution = estimate.data, estimate.solution
     rows, scheme = data.sample, "leave-one-out"
     group = next((factor for factor in data.factors if factor.group), None)
@@ -34,10 +38,45 @@ def validate(
         scheme = "blocks of time"
         ranks = np.searchsorted(np.sort(rows.x[time]), rows.x[time])
         left_out = _fold_residuals(solution, levels, data, ranks * _FOLDS // len(rows))
-    optimism = (1 - min(solution.chosen / data.effective_count, MOST_LEVERAGE)) ** -2
-    error = optimism * float(np.average(left_out**2, weights=weights))
-    variance = float(np.average((rows.y - np.average(rows.y, weights=weights)) ** 2, weights=weights))
-    return Quality(scheme, data.response.scale * error**0.5, 1 - error / variance if variance > 1e-300 else 0.0)
+    return scheme, rows.y - left_out
+
+
+def quality(estimate: Estimate, at: Linearisation, observed: Rows, scheme: str, predictor: Floats) -> Quality:
+    """From what `held_out` returns."""
+    optimism = (1 - min(estimate.solution.chosen / estimate.data.effective_count, MOST_LEVERAGE)) ** -2
+    mean = at.likelihood.link.mean(at.centre + at.scale * predictor)
+    overall = np.full(len(observed), np.average(observed.y, weights=observed.weights * observed.units))
+    error, variance = (
+        float(np.average((observed.units * (observed.y - guess) / at.scale) ** 2, weights=observed.weights))
+        for guess in (mean, overall)
+    )
+    found = Quality(scheme, at.scale * (optimism * error) ** 0.5, _explained(optimism * error, variance))
+    if at.likelihood.linear or not np.ptp(observed.y):
+        return found
+    deviance, null = (
+        float(np.average(observed.units * at.likelihood.deviance(observed, guess), weights=observed.weights))
+        for guess in (mean, overall)
+    )
+    return replace(
+        found,
+        deviance=optimism * deviance,
+        deviance_explained=_explained(optimism * deviance, null),
+        calibration=calibration(observed, mean),
+    )
+
+
+def _explained(loss: float, null: float) -> float:
+    return 1 - loss / null if null > 1e-300 else 0.0
+
+
+def calibration(observed: Rows, mean: Floats, count: int = _GROUPS) -> tuple[tuple[float, float], ...]:
+    """The predicted and the observed mean in each of `count` groups of the rows, by their prediction."""
+    if len(mean) < _GROUPS * _GROUP_ROWS:
+        return ()
+    groups = np.searchsorted(np.quantile(mean, np.arange(1, count) / count), mean)
+    weights = observed.weights * observed.units
+    mass, predicted, found = (np.bincount(groups, weights * values) for values in (1, mean, observed.y))
+    return tuple((float(p / m), float(f / m)) for p, f, m in zip(predicted, found, mass, strict=True) if m)
 
 
 def _fold_residuals(solution: Solution, levels: Sequence[Block], data: Data, folds: Integers) -> Floats:

@@ -4,7 +4,7 @@ A copy keeps its weight in the mean, but is no further evidence. So the rows are
 (Σm)² / Σm², where m runs over the number of copies of each.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def merge_copies(rows: Rows, count: int, together: bool) -> Copies:
     """`rows` are a sample of `count`. `together` says that it holds all of a row's copies or none."""
     unmerged = Copies(rows, np.arange(len(rows)))
     inputs = np.zeros(len(rows), np.uint64)
-    for column in rows.x:
+    for column in (*rows.x, *([] if rows.exposure is None else [rows.exposure])):
         inputs = _hashed(inputs, column)
     if len(rows) < 4 or np.all(np.diff(np.sort(inputs))):
         return unmerged
@@ -47,7 +47,7 @@ def merge_copies(rows: Rows, count: int, together: bool) -> Copies:
     seen = 1.0 if together else (len(rows) - 1) / (count - 1)  # the chance that a sampled row's copy is sampled
     merged = rows[order[starts]]
     return Copies(
-        Rows(merged.x, merged.y, weights), order[starts], 1 + float(sizes @ (multiples - 1)) / len(rows) / seen
+        replace(merged, weights=weights), order[starts], 1 + float(sizes @ (multiples - 1)) / len(rows) / seen
     )
 
 

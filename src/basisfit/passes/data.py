@@ -64,6 +64,7 @@ class Data:
     serial: Serial | None = None  # needs a complete sample, and no factors
     copies: float = 1.0  # how many rows carry the information of one
     slack: float = 0.0  # noise variance that the weights allow for, and that the rows do not show
+    noise: float | None = None  # the variance of a row of weight 1, where the likelihood gives it
     keys: Keys | None = None
     moments: Moments | None = field(default=None, repr=False)
 
@@ -95,7 +96,8 @@ class Data:
         """The data whose passes keep about so many rows, drawn by their keys or else at random."""
         if self.complete or count > _WORTH_THINNING * self.count:
             return self
-        response = self.response.then(partial(_some, count / self.count, self.keys))
+        first: Step = partial(_some, count / self.count, self.keys)  # which spares the other steps
+        response = replace(self.response, steps=(first, *self.response.steps))
         return replace(self, count=count, response=response, moments=None)
 
     def minus(self, blocks: Sequence[Block]) -> "Data":
@@ -181,11 +183,11 @@ class Data:
 
     def _adjusted(self, sums: Sums | LevelSums) -> Sums:
         plain = sums.absorbed(self.factors) if isinstance(sums, LevelSums) else sums
-        return plain.padded(self.slack).discounted(self.copies)
+        return replace(plain.padded(self.slack).discounted(self.copies), noise=self.noise)
 
     def level_sums(self) -> Job[LevelSums]:
         sums: LevelSums = (yield from self.tally([partial(_add_rows, NO_TERMS, self.factors)]))[0]
-        return sums
+        return replace(sums, plain=replace(sums.plain, noise=self.noise))
 
     def residuals(self, blocks: Sequence[Block]) -> Rows:
         """The sample's residuals, less the level effects that the sample shows."""

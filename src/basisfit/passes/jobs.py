@@ -10,7 +10,7 @@ import numpy as np
 from basisfit.arrays import Flags, Floats
 from basisfit.passes.runner import Runner, one_blas_thread
 from basisfit.passes.sums import Rows
-from basisfit.tables.encoding import Encoding, Input, as_numbers, without_codes
+from basisfit.tables.encoding import Encoding, Input, as_numbers, response_numbers, without_codes
 from basisfit.tables.table import Batch, Part
 
 Step = Callable[[Rows], Rows]
@@ -24,6 +24,7 @@ class Layout:
     group: Input | None = None
     weight: str | None = None
     mean_weight: float = 1.0
+    exposure: str | None = None
 
     def read(self, batch: Batch) -> tuple[Floats, Floats]:
         # The profile has checked the rows that count, and the others may hold anything.
@@ -37,19 +38,30 @@ class Layout:
 
 @dataclass(frozen=True)
 class Response:
-    """One output, standardised, and the steps that its rows go through before they are summed."""
+    """One output, standardised, and the steps that its rows go through before they are summed.
+
+    With a `label`, the output is 1 where the column has that label, and 0 elsewhere.
+    """
 
     name: str
     centre: float = 0.0
     scale: float = 1.0
     missing_codes: tuple[float, ...] = ()
+    exposure: str | None = None
+    label: str | None = None
     steps: tuple[Step, ...] = ()
 
     def usable(self, batch: Batch, x: Floats, weights: Floats) -> tuple[Rows, Flags]:
-        """The rows that have this output and a positive weight, and which those are."""
-        y = without_codes(as_numbers(batch.columns[self.name], self.name), self.missing_codes) - self.centre
+        """The rows that have this output, and a positive weight and exposure, and which those are."""
+        y = without_codes(response_numbers(batch.columns[self.name], self.name, self.label), self.missing_codes)
+        used, exposure = (weights > 0) & (y == y), None
+        if self.exposure is not None:
+            exposure = as_numbers(batch.columns[self.exposure], self.exposure)
+            used &= exposure > 0
+            y = y / np.where(used, exposure, 1)
+        y = y - self.centre
         y *= 1 / self.scale
-        rows, used = Rows(x, y, weights), (weights > 0) & (y == y)
+        rows = Rows(x, y, weights, exposure)
         return (rows if used.all() else rows[used]), used
 
     def rows(self, batch: Batch, x: Floats, weights: Floats) -> Rows:

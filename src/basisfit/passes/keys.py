@@ -27,12 +27,12 @@ _BLOCK = 30  # the most rows that may share any key, since they are sampled all 
 @dataclass(frozen=True)
 class Keys:
     inputs: Mapping[str, Ends | None]  # in the order of the encoded matrix, with None for labels
-    outputs: Mapping[str, Ends]  # empty if the inputs alone tell the rows apart
+    outputs: Mapping[str, Ends | None]  # empty if the inputs alone tell the rows apart
     steps: float
 
     @classmethod
     def telling(
-        cls, inputs: Mapping[str, Ends | None], outputs: Mapping[str, Ends], sample: Batch, count: int
+        cls, inputs: Mapping[str, Ends | None], outputs: Mapping[str, Ends | None], sample: Batch, count: int
     ) -> "Keys | None":
         """Keys that tell `count` rows apart, to judge by a random `sample`. They must do so for each output alone."""
 

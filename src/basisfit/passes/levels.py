@@ -108,6 +108,8 @@ class LevelSums:
         return factors
 
     def noise_variance(self, effects: list[tuple[Floats, Floats]]) -> float:
+        if self.plain.noise is not None:
+            return self.plain.noise
         explained = float(np.concatenate([values for values, _ in effects]) @ self.totals[:, -2])
         return max(self.plain.squares - explained, 1e-12 * self.plain.squares) / self.plain.freedom
 

@@ -42,14 +42,14 @@ class Preparation:
         self.batch = self.picked.batch()
         self.encoding = profile.encoding(roles.inputs, kinds, self.batch)
         group = None if roles.group is None else profile.encoding([roles.group], kinds, self.batch).inputs[0]
-        self.layout = Layout(self.encoding, group, roles.weight, profile.weight / profile.rows)
+        self.layout = Layout(self.encoding, group, roles.weight, profile.weight / profile.rows, roles.exposure)
         self.x, self.weights = self.layout.read(self.batch)
         self.variables, self.notes = _variables(self.x, self.encoding, profile.rows == len(self.batch))
         for name, codes in profile.codes.items():
             written = " and ".join(f"{code:.10g}" for code in codes)
             self.notes.append(f"{written} in {name} is far from all other values, and was taken to mean missing")
 
-    def factors(self, every_category: bool) -> tuple[Factor, ...]:
+    def _factors(self, every_category: bool) -> tuple[Factor, ...]:
         """The categories that get one effect per level outside the dense space, and the group."""
         factors = [
             Factor(column, found.level_count)
@@ -62,14 +62,20 @@ class Preparation:
             *([] if group is None else [Factor(len(self.x) - 1, group.level_count, group=True)]),
         )
 
-    def prepare(self, name: str, place: int, screen: bool, centred: bool, additive: bool = True) -> Prepared:
+    def response(self, name: str, label: str | None = None) -> Response:
+        codes = self.profile.codes.get(name, ())
+        return Response(name, missing_codes=codes, exposure=self.layout.exposure, label=label)
+
+    def prepare(
+        self, response: Response, place: int, screen: bool, centred: bool, every_category: bool, additive: bool
+    ) -> Prepared:
         """The data of output number `place`. With `screen`, copies are merged and gross outliers set aside.
 
         Only where the noise is `additive` can outliers be told by their size, or y be standardised.
         """
+        name = response.name
         count = self.profile.rows - self.profile.ranges[name].missing
-        codes = self.profile.codes.get(name, ())
-        rows, used = Response(name).usable(self.batch, self.x, self.weights)
+        rows, used = response.usable(self.batch, self.x, self.weights)
         if not len(rows):
             raise BasisfitError(f"column {name!r} has too few values to fit: choose another response")
         complete, copies, notes = count == len(rows), 1.0, []
@@ -85,7 +91,7 @@ class Preparation:
         order = _canonical_order(rows)
         rows, sources = rows[order], sources[order]
         outliers, places = (
-            self._outliers(name, place, rows, sources, complete) if screen and additive else (np.empty(0), [])
+            self._outliers(response, place, rows, sources, complete) if screen and additive else (np.empty(0), [])
         )
         clean = drop_values(outliers, rows).y if places else rows.y
         centre = float(clean.mean() if clean.min() < clean.max() else clean[0]) if centred else 0.0
@@ -97,8 +103,9 @@ class Preparation:
             rows,
             len(rows) if complete else count,
             self.variables if len(sources) == len(used) else self._variables_on(sources),
-            Response(name, centre, scale, codes),
+            replace(response, centre=centre, scale=scale),
             complete,
+            self._factors(every_category),
             copies=copies,
             keys=self.profile.keys,
         )
@@ -122,22 +129,18 @@ class Preparation:
         return replace(self.variables, marginals=marginals, smooth=smooth, dates=dates)
 
     def _outliers(
-        self, name: str, place: int, rows: Rows, sources: np.ndarray, complete: bool
+        self, response: Response, place: int, rows: Rows, sources: np.ndarray, complete: bool
     ) -> tuple[Floats, list[str]]:
         """Their y and where they are. Rows at the extremes of y are examined even if the sample lacks them."""
         picks = [self.picked] * len(rows)
         if not complete:
             ends = Picked.lowest(self.profile.extremes[2 * place : 2 * place + 2], 10**6)
             batch = ends.batch()
-            further, used = Response(name).usable(batch, *self.layout.read(batch))
+            further, used = response.usable(batch, *self.layout.read(batch))
             fresh = ~np.isin(further.y, rows.y)
             further, sources = further[fresh], np.append(sources, np.flatnonzero(used)[fresh])
             picks += [ends] * len(further)
-            rows = Rows(
-                np.hstack([rows.x, further.x]),
-                np.append(rows.y, further.y),
-                np.append(rows.weights, further.weights),
-            )
+            rows += further
         flagged = gross_outliers(rows, self.encoding)
         # Outliers are dropped by value, so a value that sound rows share is not one.
         found = [

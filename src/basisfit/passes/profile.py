@@ -14,8 +14,8 @@ from basisfit.passes.missing_codes import Codes, blanked, is_isolated, suspected
 from basisfit.passes.runner import Runner
 from basisfit.passes.sample import Picked, Sample, Sampler, quotas
 from basisfit.tables.columns import take
-from basisfit.tables.encoding import INFINITE, Encoding, Input, Roles, as_numbers, refuse
-from basisfit.tables.table import Batch, Kind, Labels, Part, Table
+from basisfit.tables.encoding import INFINITE, Encoding, Input, Roles, as_numbers, is_missing, refuse
+from basisfit.tables.table import Batch, Column, Kind, Labels, Part, Table
 
 EXTREME_ROWS = 16
 
@@ -28,6 +28,7 @@ class Range:
     high: float = -np.inf
     missing: int = 0
     labels: frozenset[str] = frozenset()
+    whole: bool = True  # whether an output has only whole numbers
 
     @property
     def varies(self) -> bool:
@@ -37,7 +38,8 @@ class Range:
         labels = self.labels if other.labels <= self.labels else self.labels | other.labels
         if len(labels) > MAX_LEVELS:
             raise BasisfitError(f"column {name!r} has over {MAX_LEVELS:,} different labels, the limit: leave it out")
-        return Range(min(self.low, other.low), max(self.high, other.high), self.missing + other.missing, labels)
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return Range(low, high, self.missing + other.missing, labels, self.whole and other.whole)
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,8 @@ def profile_table(
         if profile is None or profile.sample.full:
             break
     if profile is None or not profile.rows:
-        cause = "no row has a response" + " and a positive weight" * bool(roles.weight)
-        cause = cause if drop_missing else "all weights are zero"
+        cause = "no row has a response" + " and a positive weight" * bool(roles.weight or roles.exposure)
+        cause = cause if drop_missing else "all weights" + " or exposures" * bool(roles.exposure) + " are zero"
         raise BasisfitError(f"there is nothing to fit: {cause if profile else 'the table has 0 rows'}")
     return replace(profile, codes=codes or {})
 
@@ -100,16 +102,18 @@ def without_missing_codes(profile: Profile, table: Table, roles: Roles, runner: 
 
 
 def used_rows(batch: Batch, roles: Roles, drop_missing: bool) -> Flags:
-    """The rows that count. A weight that cannot be used is an error."""
+    """The rows that count. A weight or an exposure that cannot be used is an error."""
     used = np.full(len(batch), not drop_missing)
     for name in roles.outputs if drop_missing else ():
-        used |= ~np.isnan(as_numbers(batch.columns[name], name))
-    if roles.weight is None:
-        return used
-    weights = as_numbers(batch.columns[roles.weight], roles.weight)
-    unusable = used & ~((weights >= 0) & (weights < np.inf))
-    refuse(batch, roles.weight, unusable, "a weight must be finite and not negative")
-    used &= weights > 0
+        used |= ~is_missing(batch.columns[name])
+    for name, what in ((roles.weight or "", "a weight"), (roles.exposure or "", "an exposure")):
+        if name:
+            sizes = as_numbers(batch.columns[name], name)
+            refuse(batch, name, used & ~((sizes >= 0) & (sizes < np.inf)), f"{what} must be finite and not negative")
+            for output in roles.outputs if name == roles.exposure else ():
+                events = used & (sizes == 0) & (np.abs(as_numbers(batch.columns[output], output)) > 0)
+                refuse(batch, name, events, f"the exposure is 0, but {output!r} is not; correct it or remove the row")
+            used &= sizes > 0
     return used
 
 
@@ -122,28 +126,24 @@ def _profile_part(roles: Roles, drop_missing: bool, codes: Codes, quota: int, pa
 
 
 def _profile_batch(batch: Batch, roles: Roles, drop_missing: bool, sampler: Sampler) -> Profile:
-    outputs = [as_numbers(batch.columns[name], name) for name in roles.outputs]
-    ranges = {name: _range(y) for name, y in zip(roles.outputs, outputs, strict=True)}
+    numbers = {name: as_numbers(batch.columns[name], name) for name in roles.responses if name not in roles.kinds}
+    columns = {**batch.columns, **numbers}
+    ranges = {name: _range(columns[name]) for name in roles.outputs}
     used = used_rows(batch, roles, drop_missing and all(found.missing for found in ranges.values()))
-    for name, y in zip(roles.outputs, outputs, strict=True):
+    for name in roles.outputs:
         if ranges[name].missing and not drop_missing:
-            refuse(
-                batch,
-                name,
-                np.isnan(y) & used,
-                "the response is missing (NaN); remove the row or give it weight 0",
-            )
+            problem = "the response is missing (NaN); remove the row or give it weight 0"
+            refuse(batch, name, is_missing(columns[name]) & used, problem)
     rows = None if used.all() else np.flatnonzero(used)
-    for name, column in batch.columns.items():
+    for name, column in columns.items():
         if name not in ranges or rows is not None:
-            column = column if rows is None else take(column, rows)
-            values = column if isinstance(column, Labels) and name not in roles.outputs else as_numbers(column, name)
-            ranges[name] = Range().merge(_range(values), name)
+            ranges[name] = Range().merge(_range(column if rows is None else take(column, rows)), name)
         if ranges[name].low == -np.inf or ranges[name].high == np.inf:
-            refuse(batch, name, np.isinf(as_numbers(batch.columns[name], name)) & used, INFINITE)
-
+            refuse(batch, name, np.isinf(as_numbers(column, name)) & used, INFINITE)
     extremes = []
-    for name, y in zip(roles.outputs, outputs, strict=True):
+    for name in () if roles.classify else roles.outputs:
+        y = numbers[name]
+        ranges[name] = replace(ranges[name], whole=_whole(y if rows is None else y[rows]))
         for sign, end in ((1, ranges[name].low), (-1, ranges[name].high)):
             row = np.flatnonzero(y == end if rows is None else (y == end) & used)[:1]
             extremes.append(Picked.of(batch, row, sign * y[row]))
@@ -152,13 +152,18 @@ def _profile_batch(batch: Batch, roles: Roles, drop_missing: bool, sampler: Samp
     return Profile(len(batch), count, weight, ranges, sampler.draw(batch, rows), extremes)
 
 
-def _range(column: Floats | Labels) -> Range:
+def _whole(values: Floats) -> bool:
+    """Most columns that are not fail at their start."""
+    return not any((np.floor(some) < some).any() for some in (values[:16], values))
+
+
+def _range(column: Column) -> Range:
     if isinstance(column, Labels):
         counts = np.bincount(column.codes + 1, minlength=1)
         return Range(
             missing=int(counts[0]), labels=frozenset(column.names[i] for i in np.flatnonzero(counts[1:]).tolist())
         )
-    column = np.ascontiguousarray(column)
+    column = np.ascontiguousarray(as_numbers(column, ""))
     low, missing = column.min(initial=np.inf), 0
     if np.isnan(low):
         present = column[~np.isnan(column)]

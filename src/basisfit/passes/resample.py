@@ -22,7 +22,7 @@ def resampled(profile: Profile, table: Table, roles: Roles, runner: Runner) -> P
     ends = {name: (found.low, found.high) for name, found in profile.ranges.items()}
     kinds = table.kinds
     inputs = {name: None if kinds[name] == "label" else ends[name] for name in roles.inputs}
-    outputs = {name: ends[name] for name in roles.outputs}
+    outputs = {name: None if roles.classify else ends[name] for name in roles.outputs}
     if (keys := Keys.telling(inputs, outputs, profile.sample.picked().batch(), profile.rows)) is None:
         return profile
     ceiling = 0.97 * SAMPLE_ROWS / profile.rows  # short of the limit, which could part two rows of one key

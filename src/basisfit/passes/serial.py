@@ -24,31 +24,39 @@ class Serial:
         """How many rows carry the information of one, about a function that is smooth over many steps."""
         return (1 + self.correlation) / (1 - self.correlation)
 
-    def _chain(self, rows: Rows) -> tuple[Integers, Floats, Floats]:
+    def _chain(self, x: Floats) -> tuple[Integers, Floats, Floats]:
         """The rows in time order, each one's correlation with the one before, and its innovation's scale."""
-        order = np.argsort(rows.x[self.column], kind="stable")
-        lags = np.diff(rows.x[self.column, order], prepend=-np.inf) / self.step
+        order = np.argsort(x[self.column], kind="stable")
+        lags = np.diff(x[self.column, order], prepend=-np.inf) / self.step
         # Rows at one instant count as a step apart, rather than as copies of each other.
         carried = np.minimum(self.correlation ** np.where(lags > 0, np.minimum(lags, 1e9), 1), _MOST)
         return order, carried, np.sqrt(1 - carried**2)
 
     def whiten(self, values: Floats, rows: Rows) -> Floats:
         """(r, rows) values as independent innovations of equal variance, in time order."""
-        order, carried, scale = self._chain(rows)
+        order, carried, scale = self._chain(rows.x)
         white = np.take(values * np.sqrt(rows.weights), order, axis=1)
         white[:, 1:] -= carried[1:] * white[:, :-1]
         return white / scale
 
+    def coloured(self, white: Floats, x: Floats) -> Floats:
+        """(r, rows) independent values of unit variance, given this correlation between the rows of x."""
+        order, carried, scale = self._chain(x)
+        values, latest = np.empty(white.shape), np.zeros(len(white))
+        for row, kept, fresh in zip(order.tolist(), carried.tolist(), scale.tolist(), strict=True):
+            values[:, row] = latest = kept * latest + fresh * white[:, row]
+        return values
+
     def log_jacobian(self, rows: Rows) -> float:
         """What whitening adds to a log likelihood."""
-        return -float(np.log(self._chain(rows)[2]).sum())
+        return -float(np.log(self._chain(rows.x)[2]).sum())
 
     def sums(self, space: Space, rows: Rows) -> Sums:
         design, y = self.whiten(space.design(rows.x), rows), self.whiten(rows.y[None], rows)[0]
         return Sums(len(rows), design @ design.T, design @ y, float(y @ y))
 
     def scores(self, residuals: Rows) -> Floats:
-        order, carried, scale = self._chain(residuals)
+        order, carried, scale = self._chain(residuals.x)
         white = self.whiten(residuals.y[None], residuals)[0] / scale
         white[:-1] -= carried[1:] * white[1:]
         scores = np.empty(len(white))

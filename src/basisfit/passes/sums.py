@@ -18,17 +18,32 @@ Visit = Callable[[slice, Integers, Floats, Floats], None]
 
 @dataclass(frozen=True)
 class Rows:
-    """Encoded inputs (columns, n), one standardised output, and weights whose mean is about 1."""
+    """Encoded inputs (columns, n), one standardised output, and weights whose mean is about 1.
+
+    With an `exposure`, y is the output for each unit of it.
+    """
 
     x: Floats
     y: Floats
     weights: Floats
+    exposure: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, chosen: slice | Integers | Flags) -> "Rows":
-        return Rows(np.ascontiguousarray(self.x[:, chosen]), self.y[chosen], self.weights[chosen])
+        exposure = None if self.exposure is None else self.exposure[chosen]
+        return Rows(np.ascontiguousarray(self.x[:, chosen]), self.y[chosen], self.weights[chosen], exposure)
+
+    def __add__(self, other: "Rows") -> "Rows":
+        exposure = None if self.exposure is None else np.append(self.exposure, other.units)
+        x = np.hstack([self.x, other.x])
+        return Rows(x, np.append(self.y, other.y), np.append(self.weights, other.weights), exposure)
+
+    @property
+    def units(self) -> Floats | float:
+        """The exposure, which is 1 where none was given."""
+        return 1.0 if self.exposure is None else self.exposure
 
     @property
     def mostly_constant(self) -> bool:
@@ -61,12 +76,13 @@ class Rows:
 
 @dataclass(frozen=True)
 class Sums:
-    """ΦᵀWΦ, ΦᵀWy and yᵀWy over `count` rows."""
+    """ΦᵀWΦ, ΦᵀWy and yᵀWy over `count` rows. `noise` is the variance of a row of weight 1, where it is known."""
 
     count: float
     gram: Floats
     cross: Floats
     squares: float
+    noise: float | None = None
 
     def __post_init__(self) -> None:
         if self.cross.ndim != 1 or self.gram.shape != self.cross.shape * 2:

@@ -10,7 +10,7 @@ from basisfit.arrays import Floats
 from basisfit.bases import Spline
 from basisfit.passes.sums import Sums
 from basisfit.posterior.curve_family import Effort, Positions, features, fine_priors, smooth_priors
-from basisfit.posterior.evidence import log_evidence, log_sum
+from basisfit.posterior.evidence import Dispersion, log_sum
 from basisfit.posterior.posterior import Posterior
 from basisfit.posterior.prior import Normal, Prior
 from basisfit.posterior.spectral import Component, Dictionary, Mixture, PseudoRows, Scan, Spectrum, with_features
@@ -126,7 +126,7 @@ class CurvePrior(Prior):
         shift = root.T @ residuals.cross / precision
         normal = replace(Normal.fixed(-np.log(precision)), root=root, mean=posterior.mean - root @ shift)
         residual = posterior.noise_variance * cavity.freedom
-        evidence = log_evidence(np.log(cavity.gram.sum()) - np.log(precision).sum(), residual, cavity.freedom)
+        evidence = Dispersion.of(cavity).log_evidence(np.log(cavity.gram.sum()) - np.log(precision).sum(), residual)
         squares = residual - residuals.squares - float(shift**2 @ precision)
         site = Site(normal, excess, squares, posterior.evidence - float(evidence), posterior.featured)
         return replace(self, site=site, current=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.passes.sums import Sums
-from basisfit.posterior.evidence import NEGLIGIBLE_LOG, log_evidence
+from basisfit.posterior.evidence import NEGLIGIBLE_LOG, Dispersion
 from basisfit.posterior.prior import Normal
 from basisfit.tuning import TUNING
 
@@ -32,7 +32,7 @@ class Centred:
     gram: Floats
     cross: Floats
     squares: float
-    freedom: float
+    dispersion: Dispersion
     weight: float
     means: Floats
     level: float
@@ -43,7 +43,7 @@ class Centred:
         level, means = float(sums.cross[0]) / weight, totals / weight
         gram, cross = sums.gram[1:, 1:] - np.outer(totals, means), sums.cross[1:] - level * totals
         squares = max(sums.squares - weight * level**2, 1e-200)
-        return cls(gram, cross, squares, sums.freedom, weight, means, level)
+        return cls(gram, cross, squares, Dispersion.of(sums), weight, means, level)
 
 
 class Dense:
@@ -67,7 +67,7 @@ class Dense:
             condition /= 30
         self.standard = lapack().dpotrs(self.factor, sums.cross * self.scales, lower=1)[0]
         self.residual = max(sums.squares - self.standard @ (sums.cross * self.scales), _ROUNDING * sums.squares)
-        self.noise_variance = float(self.residual / sums.freedom)
+        self.noise_variance = float(sums.dispersion.variance(self.residual))
         self.log_determinant = 2 * float(np.log(self.factor.diagonal()).sum())
 
     @cached_property
@@ -142,7 +142,7 @@ def maximise_evidence(sums: Centred, prior: Normal, steps: int) -> tuple[Dense, 
             posterior = Dense(sums, log_variances - cuts, loadings * (cuts == 0)[:, None])
         complexity = parsimony * posterior.log_determinant + posterior.parameter_log_determinant + np.log(sums.weight)
         penalty = np.sum(((values - means) / spreads) ** 2) / 2
-        return posterior, float(log_evidence(complexity, posterior.residual, sums.freedom) - penalty)
+        return posterior, float(sums.dispersion.log_evidence(complexity, posterior.residual) - penalty)
 
     posterior, evidence = at(values)
     for _ in range(steps if len(values) else 0):

@@ -1,17 +1,34 @@
-"""The evidence for a Gaussian prior: the restricted likelihood, with the noise variance profiled out."""
+"""The evidence for a Gaussian prior: the restricted likelihood, with the noise variance known or profiled out."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from basisfit.arrays import Floats
+from basisfit.passes.sums import Sums
 
 NEGLIGIBLE_LOG = -60.0  # exp of anything lower is lost beside 1, and is slow to compute
 
 
-def log_evidence(log_determinant: Any, residual: Any, freedom: float) -> Any:
-    """`log_determinant` is that of posterior over prior precision, and `residual` the penalised sum of squares."""
-    return -(log_determinant + freedom * np.log(residual)) / 2
+class Dispersion(NamedTuple):
+    """How the noise variance is found: it is `known`, or else a residual over its degrees of freedom.
+
+    A `residual` is a penalised sum of squares, and a `log_determinant` that of posterior over prior precision.
+    """
+
+    freedom: float
+    known: float | None = None
+
+    @classmethod
+    def of(cls, sums: Sums) -> "Dispersion":
+        return cls(sums.freedom, sums.noise)
+
+    def variance(self, residual: Any) -> Any:
+        return residual / self.freedom if self.known is None else np.full_like(residual, self.known)
+
+    def log_evidence(self, log_determinant: Any, residual: Any) -> Any:
+        misfit = self.freedom * np.log(residual) if self.known is None else residual / self.known
+        return -(log_determinant + misfit) / 2
 
 
 def log_sum(logs: Floats) -> float:

@@ -11,7 +11,7 @@ from basisfit.arrays import Floats
 from basisfit.passes.sums import Sums
 from basisfit.posterior.curve_prior import CurvePrior
 from basisfit.posterior.dense import Centred, Dense, lapack, maximise_evidence
-from basisfit.posterior.evidence import log_evidence
+from basisfit.posterior.evidence import Dispersion
 from basisfit.posterior.posterior import Posterior
 from basisfit.posterior.prior import Normal, Prior
 from basisfit.tuning import TUNING
@@ -90,7 +90,7 @@ def evidence_alone(sums: Sums, log_variances: Floats) -> float:
     """For independent coefficients of the functions after the constant."""
     if not len(log_variances):
         centred = Centred.of(sums)
-        return float(log_evidence(np.log(centred.weight), centred.squares, centred.freedom))
+        return float(centred.dispersion.log_evidence(np.log(centred.weight), centred.squares))
     return maximise_evidence(Centred.of(sums), Normal.fixed(log_variances), 0)[2]
 
 
@@ -103,14 +103,15 @@ def _cavity(priors: Sequence[Prior], place: int, sums: Sums) -> Sums:
     if not len(others := np.setdiff1d(np.arange(1, ends[-1]), own)):
         return reduced.of_functions(own)
     rest = reduced.of_functions(others)
-    uncentred = Centred(rest.gram, rest.cross, rest.squares, sums.freedom, float(sums.gram[0, 0]), np.empty(0), 0.0)
+    weight = float(sums.gram[0, 0])
+    uncentred = Centred(rest.gram, rest.cross, rest.squares, Dispersion.of(sums), weight, np.empty(0), 0.0)
     dense = Dense(uncentred, _joined(normals).log_variances[others - 1], np.empty((len(others), 0)))
     shared = np.column_stack([reduced.gram[np.ix_(others, own)], rest.cross]) * dense.scales[:, None]
     shared = lapack().dtrtrs(dense.factor, shared, lower=1)[0]
     taken, alone = shared.T @ shared, reduced.of_functions(own)
     sites = (p.site for at, p in enumerate(priors) if at != place and isinstance(p, CurvePrior) and p.site)
     squares = alone.squares - taken[-1, -1] + sum(site.squares for site in sites)
-    return Sums(sums.count, alone.gram - taken[:-1, :-1], alone.cross - taken[-1, :-1], squares)
+    return replace(sums, gram=alone.gram - taken[:-1, :-1], cross=alone.cross - taken[-1, :-1], squares=squares)
 
 
 def _joined(normals: Sequence[Normal]) -> Normal:

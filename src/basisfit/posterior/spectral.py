@@ -12,7 +12,7 @@ import numpy as np
 from basisfit.arrays import Flags, Floats, Integers
 from basisfit.passes.sums import ROUNDING, Sums
 from basisfit.posterior.curve_family import SmoothPrior
-from basisfit.posterior.evidence import NEGLIGIBLE_LOG, ScalePath, log_evidence
+from basisfit.posterior.evidence import NEGLIGIBLE_LOG, Dispersion, ScalePath
 from basisfit.tuning import TUNING
 
 _MOST_FEATURES = 6
@@ -37,10 +37,10 @@ class PseudoRows:
         roots, directions = np.sqrt(spectrum[kept]), directions[:, kept].T
         self.matrix = roots[:, None] * directions @ interpolate
         self.target = directions @ (sums.cross - self.level * totals) / roots
-        self.freedom = sums.freedom
+        self.dispersion = Dispersion.of(sums)
         explained = float(self.target @ self.target)
         self.squares = max(sums.squares - self.weight * self.level**2, explained * (1 + 1e-12), 1e-200)
-        self.floor = max(ROUNDING * self.squares, least_noise * self.freedom)
+        self.floor = max(ROUNDING * self.squares, least_noise * sums.freedom)
 
 
 class Dictionary:
@@ -74,13 +74,13 @@ class Spectrum:
 
     def noise_variance(self, rows: PseudoRows) -> float:
         """At the scale of highest evidence."""
-        return float(self.residual[self._best(rows)] / rows.freedom)
+        return float(rows.dispersion.variance(self.residual[self._best(rows)]))
 
     def keep_tame(self, rows: PseudoRows, limit: float) -> None:
         """Rule out the scales at which the standard error passes a limit anywhere, as in a sparse tail."""
         spread = self.spread - rows.averaging @ self.spread  # the constant is fitted apart
         variances = spread**2 @ (self.scales / (1 + self.scales * self.spectrum[:, None]))
-        wild = variances.max(axis=0) * self.residual / rows.freedom > limit**2
+        wild = variances.max(axis=0) * rows.dispersion.variance(self.residual) > limit**2
         wild[0] = False
         self.log_determinant = self.log_determinant + _RULED_OUT * wild
 
@@ -90,12 +90,12 @@ class Spectrum:
         return float(np.ptp(values[inside])) if inside.any() else 0.0
 
     def _best(self, rows: PseudoRows) -> int:
-        logs = log_evidence(self.log_determinant, self.residual, rows.freedom) - _EXACT_FIT_COST * np.log(self.scales)
+        logs = rows.dispersion.log_evidence(self.log_determinant, self.residual) - _EXACT_FIT_COST * np.log(self.scales)
         return int(logs.argmax())
 
     def too_coarse(self, rows: PseudoRows) -> bool:
         """Whether the spline explains more than this prior can at any scale, by an F test."""
-        explained, spare = float(rows.target @ rows.target), rows.freedom - len(rows.target)
+        explained, spare = float(rows.target @ rows.target), rows.dispersion.freedom - len(rows.target)
         missed, further = explained - float(self.target @ self.target), len(rows.target) - len(self.target)
         noise = (rows.squares - explained) / max(spare, 1)
         return spare > 10 and missed > max(noise * (2 * further + 20), 1e-7 * rows.squares)
@@ -133,7 +133,7 @@ class Mixture:
             log_determinant = log_determinant + np.linalg.slogdet(inner)[1]
         self.precision, self.amplitude = precision, score / precision
         self.residual = np.maximum(residual[:, None] - score * self.amplitude, rows.floor)
-        logs = log_evidence(log_determinant[:, None] + np.log(precision), self.residual, rows.freedom)
+        logs = rows.dispersion.log_evidence(log_determinant[:, None] + np.log(precision), self.residual)
         logs += dictionary.log_odds + (prior.log_odds + dictionary.log_odds[fixed].sum())
         logs[:, fixed] = -np.inf
         top = logs.max()
@@ -145,7 +145,7 @@ class Mixture:
 
     @cached_property
     def noise_variance(self) -> float:
-        return float(np.sum(self.weights * self.residual)) / self.scan.rows.freedom
+        return float(self.scan.rows.dispersion.variance(np.sum(self.weights * self.residual)))
 
     def mean(self) -> Floats:
         scan, values = self.scan, self.scan.dictionary.values

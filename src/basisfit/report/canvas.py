@@ -71,6 +71,22 @@ def name_axis(axis: Axis, column: Input, ticks: int = 8) -> None:
         axis.set_major_locator(ticker.MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
 
 
+def ratio_axis(ax: Axes) -> None:
+    """A logarithmic scale, with plain numbers on it."""
+    ax.set_yscale("log")
+    ax.yaxis.set_major_locator(_RatioLocator())
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_minor_locator(ticker.NullLocator())
+
+
+class _RatioLocator(ticker.Locator):
+    def __call__(self) -> Any:
+        low, high = self.axis.get_view_interval()  # type: ignore[union-attr]
+        if high < 3 * low:
+            return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+        return ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,), numticks=7).tick_values(low, high)
+
+
 def dots(ax: Axes, x: Floats, y: Floats, label: str | None = None) -> None:
     """A dot for each row, or their density where dots would pile up."""
     known = np.isfinite(x) & np.isfinite(y)

@@ -51,6 +51,8 @@ def to_python(fit: Fit, name: str) -> str:
     environment = Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
     return environment.from_string(template).render(
         name=name,
+        links=[model.likelihood.link.source for model in fit.models],
+        normalised=fit.normalised,
         named=fit.named,
         flat=fit.flat and len(outputs) == 1,
         kinds=set(fit.encoding.kinds.values()),

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from basisfit.answers.components import cycle_blocks
+from basisfit.answers.draws import Draws
+from basisfit.answers.effects import partial_dependence
 from basisfit.answers.population import Population
 from basisfit.answers.sensitivity import group_names, shares
+from basisfit.answers.targets import noise_std
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
 from basisfit.model.terms import fitted_terms
@@ -15,6 +18,7 @@ from basisfit.report.wording import value_of
 from basisfit.tables.encoding import Input
 
 Facts = dict[str, Any]
+_MOST_RATIOS, _LEAST_LOG_RATIO = 5, 0.02
 
 
 def facts_of(fit: Fit, quick: bool = True) -> Facts:
@@ -29,6 +33,9 @@ def facts_of(fit: Fit, quick: bool = True) -> Facts:
             "inputs": [_input(column) for column in fit.encoding.inputs],
             "weight": fit.layout.weight,
             "group": fit.layout.group and fit.layout.group.name,
+            "exposure": fit.layout.exposure,
+            "classes": fit.classes and fit.classes.values.tolist(),
+            "response": fit.classes and fit.classes.name,
             "left_out": fit.left_out,
             "notes": fit.notes,
             "outputs": [_output(model, population, quick) for model in fit.models],
@@ -54,8 +61,24 @@ def _input(column: Input) -> Facts:
     return facts | {"range": [value_of(column, end) for end in ends] if column.kind == "date" else ends}
 
 
+def _ratios(model: Model, population: Population) -> list[Facts]:
+    """Between the highest and the lowest of each input's partial dependence, over the middle 90% of the rows."""
+    fit, sizes, x, found = population.fit, population.influence(model), population.sample(), []
+    for source in np.argsort(-sizes, kind="stable")[: min(_MOST_RATIOS, np.count_nonzero(sizes > 1e-18))].tolist():
+        column, spread = fit.encoding.inputs[source], fit.support.spreads[source]
+        own = [c for c, origin in enumerate(fit.encoding.sources) if origin == source]
+        values = np.unique(spread.at(np.linspace(0.05, 0.95, 37)))
+        grid = np.pad(values[None], ((0, len(own) - 1), (0, 0)))
+        effects = model.scale * partial_dependence(Draws(model, len(x)), x, own, grid)[0]
+        ends = values[[effects.argmax(), effects.argmin()]]
+        high, low = column.shown(ends) if column.kind == "label" else (value_of(column, end, 3) for end in ends)
+        if np.ptp(effects) > _LEAST_LOG_RATIO:
+            found.append({"input": column.name, "ratio": np.exp(np.ptp(effects)), "at": high, "against": low})
+    return found
+
+
 def _output(model: Model, population: Population, quick: bool) -> Facts:
-    noise, inputs = model.noise, population.fit.encoding.inputs
+    noise, inputs, fit = model.noise, population.fit.encoding.inputs, population.fit.of_one(model)
     found, errors = shares(model, population, quick)
     names = group_names(population)
     contributions = [
@@ -68,15 +91,29 @@ def _output(model: Model, population: Population, quick: bool) -> Facts:
         | ({} if quick else {"share_error": errors.pairs[i, j]})
         for i, j in np.argwhere(np.triu(found.pairs) >= 0.01)
     ]
-    uneven = None if noise.shape is None else np.quantile(noise(population.sample()), [0.05, 0.95])
+    uneven = None if noise.shape is None else np.quantile(noise_std(fit, population.sample()), [0.05, 0.95])
+    likelihood, quality = model.likelihood, model.quality
     return {
         "name": model.name,
         "rows": model.rows,
+        "family": likelihood.name,
+        "link": likelihood.link.name,
+        "family_parameters": likelihood.parameters,
+        "bounds": likelihood.link.bounds,
+        "dispersion": model.linearisation.dispersion * (fit.layout.mean_weight if noise.known else 1.0),
+        "dispersion_known": noise.known,
+        "deviance": quality.deviance,
+        "deviance_explained": quality.deviance_explained,
+        "calibration": [{"predicted": predicted, "observed": found} for predicted, found in quality.calibration],
+        "ratios": [] if not likelihood.link.ratio else _ratios(model, population),
         "rmse": model.quality.rmse,
         "r_squared": model.quality.r_squared,
         "validation": model.quality.scheme,
-        "noise_level": model.scale * np.hypot(noise.level, noise.group_level),
-        "noise_range": None if uneven is None else list(model.scale * uneven),
+        "noise_level": noise_std(fit, population.sample()).mean()
+        if likelihood.link.ratio
+        else np.hypot(model.typical_noise_variance**0.5, model.scale * noise.group_level),
+        "noise_varies": [] if noise.scatter is None else noise.scatter.varying,
+        "noise_range": None if uneven is None else list(uneven),
         "noise_gaussian": noise.quantiles is None,
         "serial_correlation": noise.serial and noise.serial.correlation,
         "group_noise_level": model.scale * noise.group_level,

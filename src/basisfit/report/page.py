@@ -5,9 +5,11 @@ import io
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 from matplotlib import style
 from matplotlib.figure import Figure
 
@@ -44,6 +46,7 @@ def _interacting(view: View, output: Facts) -> list[int]:
 def _contents(view: View, output: Facts) -> Iterator[tuple[str, Plot, str]]:
     """The plots that make sense for this output, each with its title and caption."""
     model, count, cycles = view.model, len(view.inputs), cycle_blocks(view.model)
+    odds = model.likelihood.link.name == "logit"
     held = " The other inputs are at their medians or commonest labels." * (count > 1)
     blank = "Blank regions are too far from the data, or too uncertain, to be trusted."
     if count == 1:
@@ -52,10 +55,12 @@ def _contents(view: View, output: Facts) -> Iterator[tuple[str, Plot, str]]:
         yield "The fitted surface", plots.surface, blank
     if count > 1:
         caption = (
-            f"How the mean of {model.name} moves with one input, averaged over the others, with pointwise "
-            "95% intervals. The strongest come first."
+            f"How the {'odds' if odds else 'mean'} of {model.name} {'move' if odds else 'moves'} with one input, "
+            "averaged over the others, with pointwise 95% intervals. The strongest come first."
         )
-        caption += " Dots add each row's residual." * view.observed
+        caption += (
+            " A ratio of 1 is typical of the rows." if view.linked else " Dots add each row's residual." * view.observed
+        )
         if idle := [view.inputs[j].name for j in range(count) if j not in view.ranking[: plots.MOST_EFFECTS]]:
             caption += f" Not drawn, for having {'less' if view.ranking[plots.MOST_EFFECTS :] else 'no'} effect: "
             caption += f"{listed(idle)}."
@@ -67,7 +72,7 @@ def _contents(view: View, output: Facts) -> Iterator[tuple[str, Plot, str]]:
         yield (
             "Trend and cycles",
             plots.components,
-            caption + " Dots add the residuals." * view.observed + held,
+            caption + " Dots add the residuals." * (view.observed and not view.coarse) + held,
         )
     elif count == 1 and view.numeric:
         caption = f"The derivative of {model.name}. Where the 95% band excludes zero, the rise or fall is clear."
@@ -79,7 +84,12 @@ def _contents(view: View, output: Facts) -> Iterator[tuple[str, Plot, str]]:
             "How far a single row scatters about the fit"
             + (", averaged over tenths of the data." if count > 1 else "."),
         )
-    if view.observed:
+    if model.quality.calibration:
+        rows = "rows of the data" if view.observed and len(view.y) >= 50 else "rows that were held out"
+        shown = view if view.observed and len(view.y) >= 50 else replace(view, y=view.y * np.nan)
+        caption = f"Groups of {rows}, by their prediction. On the line, predictions are right on average."
+        yield "Calibration", lambda _, figure: diagnostics.calibration(shown, figure), caption
+    if view.observed and not odds:
         caption = "A pattern on the left is structure that the fit missed. The curve on the right is a Gaussian."
         yield "Residuals", diagnostics.checks, caption
     if model.selection is not None:

@@ -15,7 +15,8 @@ from basisfit.answers.effects import partial_dependence
 from basisfit.answers.intervals import multiplier
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
-from basisfit.report.canvas import BLUE, GREY, dots, legend, literal, name_axis, panels, placed, shade
+from basisfit.likelihoods import Log
+from basisfit.report.canvas import BLUE, GREY, dots, legend, literal, name_axis, panels, placed, ratio_axis, shade
 from basisfit.report.view import View
 from basisfit.report.wording import length
 from basisfit.spaces.block import total
@@ -76,13 +77,28 @@ def _estimate(
     ax.set(xlim=(-0.6, len(grid) - 0.4), xlabel=literal(described.name, 34) + some)
 
 
+def _averages(ax: Axes, view: View, grid: Floats) -> None:
+    """The mean of y for each label, or in slices of equally many rows along the only input."""
+    known = np.isfinite(view.present(0))
+    x, y, weights = view.x[0, known], view.y[known], view.exposure[known]
+    cuts = np.quantile(x, np.linspace(0, 1, int(np.clip(len(x) ** 0.5 / 2, 3, 30)) + 1)[1:-1])
+    slices = np.unique(x if view.inputs[0].kind == "label" else np.searchsorted(cuts, x), return_inverse=True)[1]
+    places, means = (np.bincount(slices, weights * values) / np.bincount(slices, weights) for values in (x, y))
+    if view.inputs[0].kind == "label":
+        places = np.where(np.isin(places.round(), grid), np.searchsorted(grid, places.round()) + 0.12, np.nan)
+    ax.plot(placed(view.inputs[0], places), means, "o", color=GREY, markersize=4, label="means of the data")
+
+
 def curve(view: View, ax: Any) -> Axes:
     [axes], grid = panels(ax), view.grid(0)
     x = view.through({0: grid})
-    _scatter(axes, view, 0, grid, view.y, "data")
-    if view.inputs[0].kind != "label":
+    if not view.coarse:
+        _scatter(axes, view, 0, grid, view.y, "data")
+    elif view.observed:
+        _averages(axes, view, grid)
+    if view.inputs[0].kind != "label" and view.model.likelihood.link.name != "logit" and not view.fit.layout.exposure:
         shade(axes, placed(view.inputs[0], grid), view.band(x, "prediction"), 0.1, "95% for a new row")
-    _estimate(axes, view, 0, grid, view.model(x), view.band(x, "confidence"))
+    _estimate(axes, view, 0, grid, view.values(x), view.band(x, "confidence"))
     axes.set_ylabel(literal(view.model.name))
     legend(axes)
     return axes
@@ -92,28 +108,51 @@ def derivative(view: View, ax: Any) -> Axes:
     [axes], grid, column = panels(ax, height=2.8), view.grid(0), view.inputs[0]
     x = view.through({0: grid})
     axes.axhline(0, color=GREY, linewidth=0.8)
-    _estimate(axes, view, 0, grid, view.model(x, 0, 1), view.band(x, "confidence", 0, 1))
+    _estimate(axes, view, 0, grid, view.values(x, 0, 1), view.band(x, "confidence", 0, 1))
     axes.set_ylabel(f"change per {'day' if column.kind == 'date' else 'unit'}")
     return axes
 
 
 def effects(view: View, ax: Any, features: Sequence[int | str] | None = None) -> list[Axes]:
-    """Partial dependence on each input, about the mean, with the residuals scattered around it."""
+    """Partial dependence on each input, about the mean, as a ratio or with the residuals around it."""
     room = MOST_EFFECTS if ax is None or hasattr(ax, "subplots") else np.size(ax)
     chosen = view.ranking[:room] if features is None else [view.fit.encoding.index(f) for f in features]
     all_axes = panels(ax, len(chosen), height=2.7 if len(chosen) > 1 else 4.2, sharey=True)
     factor = multiplier(view.model, view.x, 0.95, "confidence")
+    ratio, reach = view.model.likelihood.link.ratio, []
+
+    def shown(effect: Floats | float) -> Floats:
+        return np.asarray(Log().mean(np.asarray(effect)) if ratio else effect)
+
     for axes, column in zip(all_axes, chosen, strict=True):
         grid, own = view.grid(column, 100), view.columns(column)
         draws = view.model.scale * partial_dependence(
             view.draws, view.background, own, view.through({column: grid})[own]
         )
         values, half = draws[0], factor * np.sqrt(np.mean((draws[1:] - draws[0]) ** 2, axis=0))
-        axes.axhline(0, color=GREY, linewidth=0.6)
-        _scatter(axes, view, column, grid, np.interp(view.x[column], grid, values) + view.residuals)
-        _estimate(axes, view, column, grid, values, (values - half, values + half), 5 if chosen[1:] else 8)
+        axes.axhline(float(shown(0.0)), color=GREY, linewidth=0.6)
+        if not ratio:
+            _scatter(axes, view, column, grid, np.interp(view.x[column], grid, values) + view.residuals)
+        _estimate(
+            axes,
+            view,
+            column,
+            grid,
+            shown(values),
+            (shown(values - half), shown(values + half)),
+            5 if chosen[1:] else 8,
+        )
+        reach += [
+            (values - np.minimum(half, 2 * np.median(half))).min(),
+            (values + np.minimum(half, 2 * np.median(half))).max(),
+        ]
         if (place := axes.get_subplotspec()) is None or place.is_first_col():
-            axes.set_ylabel(f"effect on {literal(view.model.name, 22)}")
+            axes.set_ylabel(ratio or f"effect on {literal(view.model.name, 22)}")
+    low, high = min(0, *reach), max(0, *reach)
+    for axes in all_axes if high > low else ():
+        if ratio:
+            ratio_axis(axes)
+        axes.set_ylim(*shown(np.array([low, high]) + (high - low) * np.array([-0.25, 0.25]) / (4 if ratio else 1)))
     return all_axes
 
 
@@ -135,7 +174,7 @@ def surface(view: View, ax: Any, features: Sequence[int | str] | None = None) ->
         errors = Draws(view.model, len(x), 40).part()(x).std(axis=0)
         sure = errors <= max(0.65, 1.5 * np.median(errors[~blank]))
         blank |= ~binary_fill_holes(sure.reshape(grids[0].shape)).ravel()
-    values = np.ma.masked_array(view.model(x), blank).reshape(grids[0].shape)
+    values = np.ma.masked_array(view.values(x), blank).reshape(grids[0].shape)
     across, up = (view.inputs[column] for column in pair)
     places = placed(across, grids[0]), placed(up, grids[1])
     filled = axes.contourf(*places, values, levels=14, cmap="viridis")
@@ -161,9 +200,10 @@ def components(view: View, ax: Any) -> list[Axes]:
     grid, described = view.grid(column), view.inputs[column]
 
     def trend(x: Floats) -> Floats:
-        return model(x) - model.scale * total(repeating, x)
+        return model.likelihood.link.mean(model(x) - model.scale * total(repeating, x))
 
-    _scatter(all_axes[0], view, column, grid, trend(view.through({column: view.x[column]})) + view.residuals)
+    if not view.coarse:
+        _scatter(all_axes[0], view, column, grid, trend(view.through({column: view.x[column]})) + view.residuals)
     all_axes[0].plot(placed(described, grid), trend(view.through({column: grid})), color=BLUE, linewidth=1.8)
     all_axes[0].set_ylabel(f"trend of {literal(model.name, 22)}")
     name_axis(all_axes[0].xaxis, described)
@@ -173,8 +213,13 @@ def components(view: View, ax: Any) -> list[Axes]:
         turn = start + np.linspace(0, period, 300)
         values = model.scale * total(blocks, view.through({column: turn}))
         folded = start + view.present(column) % period
-        dots(axes, placed(described, folded), np.interp(folded, turn, values) + view.residuals)
-        axes.plot(placed(described, turn), values, color=BLUE, linewidth=1.8)
+        if view.linked:
+            ratio_axis(axes)
+        else:
+            dots(axes, placed(described, folded), np.interp(folded, turn, values) + view.residuals)
+        axes.plot(placed(described, turn), np.exp(values) if view.linked else values, color=BLUE, linewidth=1.8)
         name_axis(axes.xaxis, described, 12)
-        axes.set_ylabel(f"cycle of {length(period, described.kind)}")
+        axes.set_ylabel(
+            f"cycle of {length(period, described.kind)}" + f" ({model.likelihood.link.ratio})" * view.linked
+        )
     return all_axes

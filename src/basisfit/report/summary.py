@@ -19,6 +19,11 @@ _LIMITS = {
     "precision": "limited by rounding: the fit is exact",
     "fixed": "fixed by the dimensions given",
 }
+_PARAMETERS = {
+    "frailty": "squared variation of the rate between rows",
+    "power": "variance power",
+    "freedom": "degrees of freedom",
+}
 _USELESS = -0.05  # an R² out of sample that chance does not explain: the mean itself scores a little below 0
 
 Line = tuple[str, str]
@@ -46,7 +51,7 @@ class Summary:
 
     @property
     def title(self) -> str:
-        outputs = listed([output["name"] for output in self.facts["outputs"]], 3)
+        outputs = self.facts["response"] or listed([output["name"] for output in self.facts["outputs"]], 3)
         inputs = [column["name"] for column in self.facts["inputs"]]
         named = " and ".join(inputs) if len(inputs) < 3 else counted(len(inputs), "input")
         return printable(f"{outputs} as a function of {named}")
@@ -64,6 +69,10 @@ class Summary:
             if columns := [_described(column) for column in facts["inputs"] if column["kind"] == kind]:
                 yield heading, listed(columns, most)
         yield from ((role.title() + "s", facts[role]) for role in ("weight", "group") if facts[role])
+        if facts["exposure"]:
+            yield "Exposure", f"{facts['exposure']}; the fit is for one unit of it"
+        if facts["classes"]:
+            yield "Classes", listed([str(label) for label in facts["classes"]], most)
         if facts["left_out"]:
             yield "Left out", listed([f"{name} ({why})" for name, why in facts["left_out"].items()], 2 * most)
         yield from (("Note", note) for note in facts["notes"])
@@ -71,13 +80,24 @@ class Summary:
     def output_lines(self, output: Facts) -> Iterator[Line]:
         if output["rows"] != self.facts["rows"]:
             yield "Rows", f"{output['rows']:,} have this output"
+        if self.facts["method"] != "projection":
+            yield "Family", _family(output)
         if output["rmse"] is not None and output["r_squared"] is not None:
             figures = f"RMSE {number(output['rmse'])}, R-squared {near_one(output['r_squared'])}"
+            if (explained := output["deviance_explained"]) is not None:
+                figures = f"{explained:.1%} of the deviance explained, {figures}"
             yield "Out of sample", f"{figures} ({output['validation']})"
-        if useless := (output["r_squared"] or 0) < _USELESS:
+        if groups := output["calibration"]:
+            pairs = ", ".join(f"{number(group['predicted'], 2)} ({number(group['observed'], 2)})" for group in groups)
+            yield "Calibration", f"predicted (and observed) means, from the lowest rows to the highest: {pairs}"
+        if useless := (output["deviance_explained"] or output["r_squared"] or 0) < _USELESS:
             scheme = output["validation"]
             yield "Check", f"out of sample ({scheme}), the fit predicts no better than the mean of {output['name']}"
-        yield "Noise", _noise(output)
+        if noise := _noise(output):
+            yield "Noise", noise
+        if ratios := output["ratios"]:
+            each = (f"{one['input']} {number(one['ratio'])} ({one['at']} against {one['against']})" for one in ratios)
+            yield "Odds ratios" if output["link"] == "logit" else "Ratios", "; ".join(each)
         kinds = {column["name"]: column["kind"] for column in self.facts["inputs"]}
         for cycle in output["cycles"]:
             yield "Cycle", f"along {cycle['input']}, with a period of {length(cycle['period'], kinds[cycle['input']])}"
@@ -151,15 +171,38 @@ def _largest_terms(terms: list[Facts]) -> str:
     return f": {listed(sizes, 5)}" * (len(sizes) > 1)
 
 
+def _family(output: Facts) -> str:
+    parts = [output["family"].replace("_", " ") + f", with a {output['link']} link" * (output["link"] != "identity")]
+    own = output["family_parameters"]
+    parts += [f"{words} {number(own[name])}" for name, words in _PARAMETERS.items() if name in own]
+    ends = zip(("at least", "at most"), output["bounds"], strict=True)
+    if limits := [f"{side} {number(end)}" for side, end in ends if end is not None]:
+        parts.append(f"the mean is {' and '.join(limits)}")
+    return "; ".join(parts)
+
+
 def _noise(output: Facts) -> str:
+    linked = output["link"] != "identity"
     parts = [f"standard deviation {number(output['noise_level'])}"]
+    if linked:
+        parts = [] if output["dispersion_known"] else [f"dispersion {number(output['dispersion'])}"]
     if output["noise_range"]:
         parts.append("uneven, from {} to {}".format(*map(number, output["noise_range"])))
     if output["serial_correlation"]:
         parts.append(f"serially correlated ({output['serial_correlation']:.2f} between neighbours)")
-    if output["group_noise_level"]:
-        parts.append(f"{number(output['group_noise_level'])} of it shared within groups")
-    return "; ".join(parts + ["not Gaussian"] * (not output["noise_gaussian"]))
+    if shared := output["group_noise_level"]:
+        parts.append(
+            f"groups differ by {number(shared)} on the link's scale"
+            if linked
+            else f"{number(shared)} of it shared within groups"
+        )
+    if varying := output["noise_varies"]:
+        parts.append(f"its {' and '.join(varying)} change{'s' * (len(varying) == 1)} with the inputs")
+    if not output["noise_gaussian"]:
+        parts.append(
+            "not Gaussian" if output["family"] == "gaussian" else "quantiles follow the rows, where the family misses"
+        )
+    return "; ".join(parts)
 
 
 def _aligned(lines: Iterator[Line]) -> Iterator[str]:

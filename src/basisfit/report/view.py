@@ -1,6 +1,6 @@
 """One output of a fit, with any rows to show beside it, and the grids on which to draw it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -11,7 +11,7 @@ from basisfit.answers import intervals
 from basisfit.answers.components import cycle_blocks
 from basisfit.answers.draws import Draws
 from basisfit.answers.population import Population
-from basisfit.answers.targets import Target
+from basisfit.answers.targets import Target, noise_std
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
 from basisfit.model.fit import Fit
@@ -27,20 +27,21 @@ _MOST_LEVELS = 15
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """`x` is (columns, rows), encoded, and may have no rows. `y` is NaN where it was not given."""
+    """`x` is (columns, rows), encoded, and may have no rows. `y` is for one unit of exposure, or NaN if not given."""
 
     fit: Fit
     model: Model
     x: Floats
     y: Floats
+    exposure: Floats
 
     @classmethod
-    def of(cls, fit: Fit, model: Model, table: MemoryTable | None, y: Any) -> "View":
+    def of(cls, fit: Fit, model: Model, table: MemoryTable | None, y: Any, exposure: Floats | None) -> "View":
         """Many rows are thinned at random before any work is done on them."""
-        if table is None:
+        if table is None or exposure is None:
             if y is not None:
                 raise BasisfitError("y needs the X that goes with it: pass both")
-            return cls(fit, model, np.empty((len(fit.encoding.sources), 0)), np.empty(0))
+            return cls(fit, model, np.empty((len(fit.encoding.sources), 0)), np.empty(0), np.empty(0))
         y = None if y is None else _response(fit, model, y)
         if y is not None and len(y) != len(table):
             raise BasisfitError(f"X has {len(table):,} rows and y has {len(y):,}: give one value for each row")
@@ -53,8 +54,8 @@ class View:
             if y is None
             else without_codes(as_numbers(take(y, rows), model.name), model.missing_codes)
         )
-        kept = np.isfinite(x).all(axis=0) & (np.isfinite(values) | (y is None))
-        return cls(fit, model, x[:, kept], values[kept])
+        kept = np.isfinite(x).all(axis=0) & (np.isfinite(values) | (y is None)) & (exposure[rows] > 0)
+        return cls(fit, model, x[:, kept], values[kept] / exposure[rows][kept], exposure[rows][kept])
 
     @property
     def inputs(self) -> tuple[Input, ...]:
@@ -66,7 +67,31 @@ class View:
 
     @cached_property
     def residuals(self) -> Floats:
-        return self.y - self.model(self.x)
+        return self.y - self.values(self.x)
+
+    @property
+    def linked(self) -> bool:
+        """Whether effects are ratios, to which residuals cannot be added."""
+        return bool(self.model.likelihood.link.ratio)
+
+    @property
+    def coarse(self) -> bool:
+        """Whether single rows would show little: they are yes or no, or rates over uneven exposures."""
+        return self.linked and (len(np.unique(self.y)) <= 2 or self.fit.layout.exposure is not None)
+
+    def target(self, column: int = 0, order: int = 0) -> Target:
+        return Target(self.fit if self.fit.normalised else self.fit.of_one(self.model), column, order)
+
+    def values(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
+        """The mean, or its derivative."""
+        return np.asarray(self.target(column, order).values(x)[self._place])
+
+    def noise_std(self, x: Floats) -> Floats:
+        return np.asarray(noise_std(self.fit.of_one(self.model), x)[0])
+
+    @property
+    def _place(self) -> int:
+        return [model is self.model for model in self.fit.models].index(True) if self.fit.normalised else 0
 
     @cached_property
     def background(self) -> Floats:
@@ -142,8 +167,7 @@ class View:
 
     def band(self, x: Floats, kind: intervals.Kind, column: int = 0, order: int = 0) -> tuple[Floats, Floats]:
         """A 95% interval."""
-        target = Target(replace(self.fit, models=(self.model,)), column, order)
-        lower, upper = target.interval(0.95, kind, x)(x)[0]
+        lower, upper = self.target(column, order).interval(0.95, kind, x)(x)[self._place]
         return lower, upper
 
 

@@ -15,6 +15,7 @@ from basisfit.saving import format2
 from basisfit.saving.arrays import array_of, array_record
 
 Json = dict[str, Any]
+_GAUSSIAN = {"name": "gaussian", "link": {"type": "identity"}}
 
 
 def upgraded_fit(fit: Json) -> Json:
@@ -34,7 +35,9 @@ def upgraded_pool(content: Json) -> Json:
             ]
             for model, powers in zip(old["models"], totals["outputs"], strict=True)
         ]
-        totals = totals | {"outputs": outputs}
+        weight = float(_read(outputs[0][0][-1]["plain"]["gram"])[0, 0])
+        unbounded = _written(np.zeros((2, len(outputs))))  # only bounds on the link need the ends of y
+        totals = totals | {"outputs": outputs, "weight": weight, "response_ends": unbounded}
     return {"frozen": upgraded_fit(old), "totals": totals}
 
 
@@ -57,8 +60,9 @@ def _model(model: Json, projection: bool) -> Json:
     noise = model["noise"]
     if noise["shape"] is not None:
         noise = noise | {"shape": noise["shape"] | {"block": _block(noise["shape"]["block"])}}
+    drift = 1.5 * max(max(model["quality"]["r_squared"], 0) ** 0.5, noise["level"])
     kept = {name: value for name, value in model.items() if name not in ("blocks", "shares")}
-    return kept | roles | _support(model) | {"noise": noise, "drift": 1.5}
+    return kept | roles | _support(model) | {"noise": noise, "drift": drift, "likelihood": _GAUSSIAN}
 
 
 def _prior(model: Json, place: int, projection: bool) -> str:

@@ -106,6 +106,33 @@ class Serial(Record):
     correlation: float
 
 
+class Scatter(Record):
+    location: Shape
+    spread: Shape
+    skew: Shape
+    centre: float
+
+
+class Identity(Record, tag="identity"):
+    low: float | None = None
+    high: float | None = None
+
+
+class Log(Record, tag="log"):
+    ceiling: float
+
+
+class Logit(Record, tag="logit"):
+    low: float
+    high: float
+
+
+class Likelihood(Record):
+    name: str
+    link: Identity | Log | Logit
+    parameters: dict[str, float] = {}
+
+
 class Noise(Record):
     level: float
     freedom: float
@@ -113,12 +140,17 @@ class Noise(Record):
     quantiles: Numbers | None
     group_level: float
     serial: Serial | None
+    scatter: Scatter | None = None
+    known: bool = False
 
 
 class Quality(Record):
     scheme: str
     rmse: float
     r_squared: float
+    deviance: float | None = None
+    deviance_explained: float | None = None
+    calibration: tuple[tuple[float, float], ...] = ()
 
 
 class Selection(Record):
@@ -171,8 +203,9 @@ class Model(Record):
     determined_by: tuple[str, ...]
     notes: tuple[str, ...]
     support: Support | None
+    likelihood: Likelihood
     missing_codes: tuple[float, ...] = ()
-    family: str = "gaussian"
+    information: float = 1.0
 
 
 class Input(Record):
@@ -195,6 +228,7 @@ class Layout(Record):
     group: Input | None
     weight: str | None
     mean_weight: float
+    exposure: str | None = None
 
 
 class Spelling(Record):
@@ -205,6 +239,12 @@ class Spelling(Record):
     units: dict[str, str]
     zones: dict[str, str] = {}
     origins: dict[str, int] = {}
+
+
+class Classes(Record):
+    name: str
+    labels: tuple[str, ...]
+    type: Literal["text", "integer", "number", "boolean"]
 
 
 class Fit(Record):
@@ -221,6 +261,7 @@ class Fit(Record):
     flat: bool
     robust: bool
     spelling: Spelling
+    classes: Classes | None = None
 
 
 class Sums(Record):
@@ -242,6 +283,8 @@ class Totals(Record):
     histograms: tuple[Numbers, ...]
     ends: Numbers
     products: Numbers
+    weight: float
+    response_ends: Numbers
 
 
 class Pool(Record):

@@ -8,8 +8,8 @@ import numpy as np
 
 from basisfit.bases.base import REGISTERED, Basis
 from basisfit.errors import BasisfitError
-from basisfit.likelihoods import noise_function
-from basisfit.model import fit, member, model, noise, pool, support
+from basisfit.likelihoods import LIKELIHOODS, Likelihood, additive, links, scatter
+from basisfit.model import classes, fit, member, model, noise, pool, support
 from basisfit.passes import jobs, levels, serial, sums
 from basisfit.saving import format2
 from basisfit.saving.arrays import array_of, array_record
@@ -20,13 +20,17 @@ _CLASSES: dict[type[format2.Record], type] = {
     format2.Axis: axis.Axis,
     format2.Bend: coordinate.Bend,
     format2.Block: block.Block,
+    format2.Classes: classes.Classes,
     format2.Coordinate: coordinate.Coordinate,
     format2.Encoding: encoding.Encoding,
     format2.Factor: levels.Factor,
     format2.Fit: fit.Fit,
+    format2.Identity: links.Identity,
     format2.Input: encoding.Input,
     format2.JoinedSpace: joined.JoinedSpace,
     format2.Layout: jobs.Layout,
+    format2.Log: links.Log,
+    format2.Logit: links.Logit,
     format2.Member: member.Member,
     format2.Model: model.Model,
     format2.Noise: noise.Noise,
@@ -34,9 +38,10 @@ _CLASSES: dict[type[format2.Record], type] = {
     format2.Pool: pool.Pool,
     format2.Quality: model.Quality,
     format2.RadialSpace: radial.RadialSpace,
+    format2.Scatter: scatter.Scatter,
     format2.Selection: model.Selection,
     format2.Serial: serial.Serial,
-    format2.Shape: noise_function.Shape,
+    format2.Shape: additive.Shape,
     format2.SpaceSums: pool.SpaceSums,
     format2.Spelling: spelling.Spelling,
     format2.Spread: support.Spread,
@@ -57,6 +62,8 @@ def record_of(value: Any) -> Any:
                 f"{type(value).__name__} cannot be saved: give it a `name` and @basisfit.register_basis"
             )
         return format2.Basis(value.name, {name: record_of(getattr(value, name)) for name in _fields(type(value))})
+    if isinstance(value, Likelihood):
+        return format2.Likelihood(value.name, record_of(value.link), value.parameters)
     if isinstance(value, np.ndarray):
         return array_record(value)
     if isinstance(value, tuple | list):
@@ -74,6 +81,10 @@ def value_of(record: Any) -> Any:
         if unknown := record.fields.keys() - set(_fields(REGISTERED[record.name])):
             raise ValueError(f"the basis {record.name!r} has no field {min(unknown)!r}")
         return msgspec.convert(record.fields, REGISTERED[record.name], dec_hook=_array)
+    if isinstance(record, format2.Likelihood):
+        if record.name not in LIKELIHOODS:
+            raise ValueError(f"the likelihood {record.name!r} is not known: upgrade basisfit")
+        return LIKELIHOODS[record.name](value_of(record.link), **record.parameters)
     if isinstance(record, format2.Numbers | format2.Indices):
         return array_of(record)
     return tuple(map(value_of, record)) if isinstance(record, tuple) else record

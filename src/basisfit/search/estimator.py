@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.likelihoods import Likelihood
 from basisfit.model.level_effects import level_blocks
 from basisfit.model.solution import Estimate, Solution
 from basisfit.passes.data import Data
@@ -19,7 +18,7 @@ from basisfit.search.correlation import discounted, is_series, long_series, time
 from basisfit.search.loop import search
 from basisfit.search.noise import allow_for_noise
 from basisfit.search.pilot import NOISE_FREE, Pilot
-from basisfit.search.scoring import scored
+from basisfit.search.stacking import Stack
 from basisfit.search.timing import best_in_time
 from basisfit.spaces.block import Block, total
 from basisfit.terms.structure import Structure
@@ -28,22 +27,30 @@ _BACKFITS = 2
 _COMPARED_ROWS, _WILDER = 2000, 1.3
 
 
-def shrink(data: Data, structure: Structure, likelihood: Likelihood) -> Job[Estimate]:
-    if not likelihood.linear:
-        return (yield from scored(data, likelihood, lambda working: search(Pilot(working, structure), working)))
+def shrink(data: Data, structure: Structure) -> Job[Estimate]:
     if not data.variables.used or (data.complete and not np.ptp(data.sample.y)):
         return (yield from project(replace(data, variables=data.variables.none()), Projection(trend="constant")))[0]
-    if not structure.max_terms and sum(data.variables.categories.values()) > Budget.of(data, structure).functions:
-        return (yield from _backfitted(data, structure, likelihood))
-    pilot = best_in_time(Pilot(data, structure))
-    data, serial = yield from _with_correlation(pilot)
-    stack = yield from search(pilot, data)
-    estimate = replace((yield from allow_for_noise(stack, data, pilot.structure)), serial=serial)
-    seasonal = pilot.structure.cycles and data.variables.dates
+    if too_many_levels(data, structure):
+        return (yield from _backfitted(data, structure))
+    stack, data, serial, found = yield from stacked(data, structure)
+    estimate = replace((yield from allow_for_noise(stack, data, found)), serial=serial)
+    seasonal = found.cycles and data.variables.dates
     unconstrained = replace(structure, coordinates=()) == Structure() and not seasonal
     if unconstrained and estimate.solution.noise_variance < NOISE_FREE:
         return replace(estimate, solution=(yield from _exact(estimate.solution, estimate.data)))
     return estimate
+
+
+def stacked(data: Data, structure: Structure) -> Job[tuple[Stack, Data, Serial | None, Structure]]:
+    """The stack, the data as they allow for any serial correlation, that correlation, and the cycles found."""
+    pilot = best_in_time(Pilot(data, structure))
+    data, serial = yield from _with_correlation(pilot)
+    return (yield from search(pilot, data)), data, serial, pilot.structure
+
+
+def too_many_levels(data: Data, structure: Structure) -> bool:
+    """Whether the categories have more levels in all than a candidate has functions."""
+    return not structure.max_terms and sum(data.variables.categories.values()) > Budget.of(data, structure).functions
 
 
 def _with_correlation(pilot: Pilot) -> Job[tuple[Data, Serial | None]]:
@@ -56,13 +63,13 @@ def _with_correlation(pilot: Pilot) -> Job[tuple[Data, Serial | None]]:
     return (data if serial is None else discounted(data, serial)), serial
 
 
-def _backfitted(data: Data, structure: Structure, likelihood: Likelihood) -> Job[Estimate]:
-    """For categories with more levels in all than a candidate has functions: they and the rest take turns."""
+def _backfitted(data: Data, structure: Structure) -> Job[Estimate]:
+    """With too many levels, the categories and the rest take turns."""
     categories = tuple(Factor(column, levels) for column, levels in data.variables.categories.items())
     rest = replace(data, variables=replace(data.variables, categories={}))
     factors, effects = (*categories, *data.factors), list[Block]()
     for _ in range(_BACKFITS if rest.variables.used else 1):
-        estimate = yield from shrink(rest.minus(effects), structure, likelihood)
+        estimate = yield from shrink(rest.minus(effects), structure)
         sums = yield from replace(rest, factors=factors).minus(estimate.solution.blocks).level_sums()
         factors = sums.tuned(factors)
         noise = sums.noise_variance(sums.effects(factors))

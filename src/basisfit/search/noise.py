@@ -11,7 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.likelihoods.noise_function import Shape, fit_shape, kurtosis, reweighed
+from basisfit.likelihoods.additive import Shape
+from basisfit.likelihoods.noise_function import fit_shape, kurtosis, reweighed
 from basisfit.model.solution import Estimate, standard_residuals
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job
@@ -21,7 +22,7 @@ from basisfit.search.budget import MOST_MEMBERS
 from basisfit.search.candidate import Candidate
 from basisfit.search.pilot import is_noisy
 from basisfit.search.proposers.margins import map_marginals
-from basisfit.search.stacking import Stack, convex_shares, error_products
+from basisfit.search.stacking import Stack, convex_shares, error_products, folded
 from basisfit.terms.structure import Structure
 
 _RETUNING_STEPS = 3
@@ -53,14 +54,10 @@ def allow_for_noise(stack: Stack, data: Data, structure: Structure) -> Job[Estim
     owners, fits = np.array([k for k, _, _ in versions]), [(one, own) for _, one, own in versions]
     noise = None if roughness is None else roughness**2
     shares = convex_shares(error_products(fits, [stack.candidates[k] for k in owners], noise), MOST_MEMBERS)
-    # The versions of one candidate share its space, so they fold into one member, with the errors of a weighted one.
-    totals, leaders, shifts = np.bincount(owners, shares).astype(float), [], []
-    order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
-    for k in order:
-        own = np.flatnonzero(owners == k)
-        leaders.append(fits[max(own[own >= first_weighted], key=lambda version: shares[version])][0])
-        shifts.append(shares[own] @ [fits[v][0].posterior.mean - leaders[-1].posterior.mean for v in own] / totals[k])
-    return Estimate(Stack(leaders, totals[order]).solution(shifts), weighted, shape)
+    # Each candidate has the errors of its weighted version with the largest share.
+    weighted_ones = sorted(range(first_weighted, len(fits)), key=lambda version: -shares[version])
+    leaders = [fits[next(v for v in weighted_ones if owners[v] == k)][0] for k in owners]
+    return Estimate(folded([one for one, _ in fits], leaders, shares), weighted, shape)
 
 
 def _heavy_tailed(residuals: Rows) -> bool:

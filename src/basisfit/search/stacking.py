@@ -1,6 +1,7 @@
 """Stacking: the convex combination of candidates that has the least held-out loss."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -34,6 +35,10 @@ class Stack:
             products = error_products([(one, data) for one in candidates], candidates)
             best = candidates[int(products.diagonal().argmin())].posterior
             shares = convex_shares(products, budget.members, budget.member_cost * best.dimension * best.noise_variance)
+        return cls.ordered(candidates, shares)
+
+    @classmethod
+    def ordered(cls, candidates: Sequence[Candidate], shares: Floats) -> "Stack":
         order = np.argsort(-shares.round(9), kind="stable")[: np.count_nonzero(shares)]
         return cls([candidates[k] for k in order], shares[order])
 
@@ -58,6 +63,17 @@ class Stack:
             "terms" if full else "noise",
             chosen=sum(share * one.chosen_parameters for one, share in pairs),
         )
+
+
+def folded(versions: Sequence[Candidate], leaders: Sequence[Candidate], shares: Floats) -> Solution:
+    """Versions that have one leader share its space, so they fold into one member, which has the leader's errors."""
+    totals: dict[Candidate, float] = defaultdict(float)
+    shifts: dict[Candidate, Floats] = defaultdict(lambda: np.zeros(1))
+    for version, leader, share in zip(versions, leaders, shares.tolist(), strict=True):
+        totals[leader] += share
+        shifts[leader] = shifts[leader] + share * (version.posterior.mean - leader.posterior.mean)
+    stack = Stack.ordered(list(totals), np.array(list(totals.values())))
+    return stack.solution([shifts[one] / totals[one] for one in stack.candidates])
 
 
 def error_products(
@@ -100,6 +116,26 @@ def error_products(
     ridge = TUNING.share_ridge * np.std(rows.weights * (first**2 - second**2)) * data.effective_count**0.5 / 2
     diagonal = max(losses.min(), 1e-300) / data.effective_count * np.array(hidden) + ridge
     return np.asarray(products + halves + halves[:, None] + np.diag(diagonal))
+
+
+def deviance_products(
+    candidates: Sequence[Candidate], left_out: Floats, deviances: Callable[[Floats], Floats], noise: float
+) -> Floats:
+    """`error_products` for a likelihood: the quadratic form that is exact for each fit, and halfway between any two.
+
+    `left_out` are the fits' predictors at each row, without it. `deviances` are in the units of `noise`, a variance.
+    """
+    halfway = np.array([[deviances((first + second) / 2).sum() for first in left_out] for second in left_out])
+    unseen = [
+        TUNING.chosen_in_deviance * one.chosen_parameters
+        + TUNING.selection_optimism * one.searched_share * one.posterior.dimension
+        for one in candidates
+    ]
+    halves = (noise * np.array(unseen) - halfway.diagonal()) / 2
+    products = 2 * halfway + halves + halves[:, None]
+    first, second = map(deviances, left_out[np.argsort(products.diagonal())[:2]])
+    ridge = TUNING.deviance_ridge * np.std(first - second) * len(first) ** 0.5 / 2
+    return np.asarray(products + np.diag([noise * one.hidden_parameters + ridge for one in candidates]))
 
 
 def _leave_one_out(

@@ -1,6 +1,6 @@
 """A function in a space, with its uncertainty."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,6 +45,10 @@ class Block:
             root = np.asarray(np.linalg.qr(root[::-1].T, mode="r"))[::-1, ::-1].T  # upper triangular
         return cls(space, coefficients, root.astype(np.float32))
 
+    def times(self, factor: float) -> "Block":
+        """A multiple of the function alone."""
+        return Block(self.space, factor * self.coefficients)
+
     @property
     def parts(self) -> list["Block"]:
         """The function alone, as blocks whose spaces are of one kind each."""
@@ -83,15 +87,28 @@ class Block:
         """The variance of the function's error, or of its derivative's."""
         if self.deviations is not None:  # only one indicator is 1 at a time
             return Block(self.space, packed(self.deviations))(x, column, order) ** 2
-        variance = np.zeros(x.shape[1])
         if self.root is None:
-            return variance
+            return np.zeros(x.shape[1])
         if not order and self._spline_variance is not None:
             return np.asarray(np.maximum(self._spline_variance(self.space.axes[0].coordinate(x))[0], 0))
-        step = max(512, 1_000_000 // (len(self.space) + 1))
+        return self._variance_of(x, lambda run: self.space.combine(x[:, run], self._error_functions, column, order))
+
+    def mixed_variance(self, x: Floats, column: int, factors: Sequence[Floats]) -> Floats:
+        """That of the error in a sum of the function and its derivatives, each times its factor at each row."""
+        if self.root is None:
+            return factors[0] ** 2 * self.variance(x)
+
+        def errors(run: slice) -> Floats:
+            each = (self.space.combine(x[:, run], self._error_functions, column, k) for k in range(len(factors)))
+            return np.asarray(sum(own * factor[run] for own, factor in zip(each, factors, strict=True)))
+
+        return self._variance_of(x, errors)
+
+    def _variance_of(self, x: Floats, errors_at: Callable[[slice], Floats]) -> Floats:
+        variance, step = np.zeros(x.shape[1]), max(512, 1_000_000 // (len(self.space) + 1))
         for start in range(0, x.shape[1], step):
-            errors = self.space.combine(x[:, start : start + step], self._error_functions, column, order)
-            variance[start : start + step] = np.einsum("ij,ij->j", errors, errors)
+            errors = errors_at(run := slice(start, start + step))
+            variance[run] = np.einsum("ij,ij->j", errors, errors)
         return variance
 
     def coefficient_errors(self, generator: np.random.Generator, count: int) -> Floats:

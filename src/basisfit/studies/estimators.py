@@ -3,8 +3,9 @@
 from typing import Any, Protocol, Self
 
 from basisfit.arrays import Floats
-from basisfit.estimators.fitting import Settings, fit_models
+from basisfit.estimators.fitting import fit_models
 from basisfit.estimators.options import Inputs, projection_options, shrinkage_options
+from basisfit.estimators.output import Settings
 from basisfit.estimators.result import Result
 from basisfit.projection.options import Projection
 from basisfit.tables.memory import table_of

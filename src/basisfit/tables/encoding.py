@@ -25,21 +25,23 @@ class Roles:
     outputs: tuple[str, ...]
     weight: str | None = None
     group: str | None = None
+    exposure: str | None = None
+    classify: bool = False  # whether the output holds the labels of classes
 
     @property
     def names(self) -> list[str]:
-        named = (*self.inputs, *self.outputs, self.weight, self.group)
+        named = (*self.inputs, *self.outputs, self.weight, self.group, self.exposure)
         return list(dict.fromkeys(name for name in named if name is not None))
 
     @property
     def responses(self) -> tuple[str, ...]:
         """The columns whose numbers count as they stand."""
-        return (*self.outputs, self.weight) if self.weight else self.outputs
+        return (*self.outputs, *(name for name in (self.weight, self.exposure) if name))
 
     @property
     def kinds(self) -> dict[str, Kind]:
         """The kinds that a role settles."""
-        return {self.group: "label"} if self.group else {}
+        return {name: "label" for name in (self.group, *(self.outputs if self.classify else ())) if name}
 
 
 def position(which: int | str, among: Iterable[str], what: str = "input") -> int:
@@ -55,12 +57,24 @@ def as_numbers(column: Column, name: str) -> Floats:
     if isinstance(column, Labels):
         if words := [label for label in column.names if label not in ("False", "True")]:
             raise BasisfitError(
-                f"column {name!r} must hold numbers, but has {words[0]!r}: correct it or choose another"
+                f"column {name!r} must hold numbers, but has {words[0]!r}: correct it, or use BasisClassifier"
             )
         return np.array([*(label == "True" for label in column.names), np.nan])[column.codes]
     if column.dtype.kind == "M":
         return np.where(np.isnat(column), np.nan, column.view(np.int64) / _DAY)
     return np.asarray(column, dtype=np.float64)
+
+
+def response_numbers(column: Column, name: str, label: str | None) -> Floats:
+    """The column as numbers or, with a label, as 1 where it has that label and 0 where it has another."""
+    if label is None:
+        return as_numbers(column, name)
+    assert isinstance(column, Labels)
+    return np.array([*(own == label for own in column.names), np.nan])[column.codes]
+
+
+def is_missing(column: Column) -> Flags:
+    return column.codes < 0 if isinstance(column, Labels) else np.isnan(column)
 
 
 def without_codes(values: Floats, codes: tuple[float, ...]) -> Floats:
@@ -74,6 +88,15 @@ def refuse(batch: Batch, name: str, bad: Flags, problem: str) -> None:
     """Raise for the first row that is `bad`, if there is one."""
     if bad.any():
         raise BasisfitError(f"column {name!r}, {batch.place(int(bad.argmax()))}: {problem}")
+
+
+def exposure_of(batch: Batch, name: str | None) -> Floats | float:
+    """That of rows to be predicted: one unit, if no column is named."""
+    if name is None:
+        return 1.0
+    exposure = as_numbers(batch.columns[name], name)
+    refuse(batch, name, ~((exposure >= 0) & (exposure < np.inf)), "an exposure must be finite and not negative")
+    return exposure
 
 
 INFINITE = "the value is infinity (inf); correct it or remove the row"

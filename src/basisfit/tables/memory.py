@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
 from basisfit.tables.cells import Cells, as_array, cells_of
 from basisfit.tables.columns import ColumnReader, Survey, kind_of, take
-from basisfit.tables.encoding import Roles
+from basisfit.tables.encoding import Roles, as_numbers
 from basisfit.tables.options import ReadOptions
 from basisfit.tables.spelling import Spelling, missing_words
 from basisfit.tables.table import BATCH_ROWS, SHARED_CELLS, Batch, Column, Kind, Part
@@ -166,6 +167,16 @@ def responses_of(y: Any, spelling: Spelling) -> dict[str, Column]:
     return _read(series, {}, spelling, series)[0]
 
 
+def numbers_for(values: Any, name: str, rows: int, spelling: Spelling) -> Floats:
+    """An argument that is one number, or one for each row."""
+    if _is_scalar(values):
+        values = _repeated(values, rows)
+    numbers = as_numbers(_read(_one_column(values, name), {}, spelling, [name])[0][name], name)
+    if len(numbers) != rows:
+        raise BasisfitError(f"X has {rows:,} rows and {name} has {len(numbers):,}: give one value for each row")
+    return numbers
+
+
 def inputs_of(X: Any, kinds: Mapping[str, Kind], named: bool, spelling: Spelling) -> MemoryTable:
     """New rows for a model with these inputs: by name if both sides have names, and otherwise by position."""
     if isinstance(X, MemoryTable):  # read already, as from files
@@ -206,7 +217,7 @@ def _check_count(count: int, names: list[str]) -> None:
         )
 
 
-def split_arguments(X: Any, y: Any, weights: Any, groups: Any) -> tuple[dict[str, Any], Roles]:
+def split_arguments(X: Any, y: Any, weights: Any, groups: Any, exposure: Any) -> tuple[dict[str, Any], Roles]:
     """The columns of all the arguments of `fit`. A name that is taken gets a suffix."""
     series = split_columns(X)
     inputs = tuple(series)
@@ -221,11 +232,11 @@ def split_arguments(X: Any, y: Any, weights: Any, groups: Any) -> tuple[dict[str
         return tuple(names)
 
     outputs = add(split_columns(y, "y"))
-    weight, group = (
+    weight, group, units = (
         None if data is None else add(_one_column(data, stem))[0]
-        for data, stem in ((weights, "sample_weight"), (groups, "groups"))
+        for data, stem in ((weights, "sample_weight"), (groups, "groups"), (exposure, "exposure"))
     )
-    return series, Roles(inputs, outputs, weight, group)
+    return series, Roles(inputs, outputs, weight, group, units)
 
 
 def _one_column(data: Any, name: str) -> dict[str, Any]:
@@ -236,10 +247,15 @@ def _one_column(data: Any, name: str) -> dict[str, Any]:
 
 
 def table_of(
-    X: Any, y: Any, weights: Any = None, groups: Any = None, spelling: Spelling | None = None
+    X: Any,
+    y: Any,
+    weights: Any = None,
+    groups: Any = None,
+    exposure: Any = None,
+    spelling: Spelling | None = None,
 ) -> tuple[MemoryTable, Roles]:
     """One table from the arguments of `fit`. With the `spelling` of a model, X holds columns that it has read."""
-    series, roles = split_arguments(X, y, weights, groups)
+    series, roles = split_arguments(X, y, weights, groups, exposure)
     known = {name: series.pop(name) for name in roles.inputs if spelling}
     columns, reader = _read(series, roles.kinds, spelling or Spelling(), roles.responses)
     return MemoryTable(known | columns, spelling or reader.spelling(roles.inputs)), roles

@@ -6,20 +6,19 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from basisfit.errors import BasisfitError
-from basisfit.estimators.fitting import Settings, fit_models
+from basisfit.estimators.fitting import fit_models
 from basisfit.estimators.on_files.arguments import Names, Paths, listed
 from basisfit.estimators.options import Inputs
+from basisfit.estimators.output import Settings
 from basisfit.model.fit import Fit
 from basisfit.passes import cluster
 from basisfit.passes.runner import Runner, Threads
 from basisfit.projection.estimator import Search
-from basisfit.projection.options import Projection
 from basisfit.tables.encoding import Roles
 from basisfit.tables.files import FileTable, ReadOptions, choose_inputs, open_table
 from basisfit.tables.files.progress import Progress, progress_bar
 from basisfit.tables.names import shown
-from basisfit.tables.table import Kind
-from basisfit.terms.structure import Structure
+from basisfit.tables.table import Kind, Labels
 
 
 @dataclass(frozen=True)
@@ -32,10 +31,15 @@ class Columns:
     group: str | None = None
     exclude: Names = ()
     category: Names = ()
+    exposure: str | None = None
+    classify: bool | None = False  # None decides by what the response holds
 
     def open(self, paths: Paths, options: ReadOptions) -> FileTable:
         labels: dict[str, Kind] = dict.fromkeys([*listed(self.category), *listed(self.group)], "label")
-        return open_table(listed(paths), options, labels, [*listed(self.y), *listed(self.weight)])
+        labels |= dict.fromkeys(listed(self.y) if self.classify else (), "label")
+        return open_table(
+            listed(paths), options, labels, [*listed(self.y), *listed(self.weight), *listed(self.exposure)]
+        )
 
     def roles(self, table: FileTable) -> tuple[Roles, dict[str, str]]:
         """The roles under the table's own names, and why each other column was left out."""
@@ -44,9 +48,9 @@ class Columns:
             return list(dict.fromkeys(map(table.resolve, listed(names))))
 
         y, x, exclude = resolved(self.y), resolved(self.x), resolved(self.exclude)
-        weight, group = resolved(self.weight), resolved(self.group)
+        weight, group, exposure = resolved(self.weight), resolved(self.group), resolved(self.exposure)
         resolved(self.category)  # `open` passes over a mistyped one
-        taken = [*y, *weight, *group]
+        taken = [*y, *weight, *group, *exposure]
         if x:
             inputs = [name for name in x if name not in exclude]
             left_out = {name: "not chosen" for name in table.kinds if name not in (*inputs, *taken)}
@@ -55,20 +59,29 @@ class Columns:
         if not inputs:
             reasons = "".join(f"; {name!r} is {why}" for name, why in list(left_out.items())[:8])
             raise BasisfitError(f"No column is left to be an input{reasons}. Name one with --x.")
-        return Roles(tuple(inputs), tuple(y), next(iter(weight), None), next(iter(group), None)), left_out
+        classify = any(_holds_classes(table, name) for name in y) if self.classify is None else self.classify
+        extras = [next(iter(names), None) for names in (weight, group, exposure)]
+        return Roles(tuple(inputs), tuple(y), extras[0], extras[1], extras[2], classify), left_out
+
+
+def _holds_classes(table: FileTable, name: str) -> bool:
+    """Whether a column has labels other than true and false, which are the numbers 1 and 0."""
+    if table.kinds[name] != "label":
+        return False
+    columns = (batch.columns[name] for part in table.parts([name]) for batch in part())
+    return any(isinstance(column, Labels) and set(column.names) - {"False", "True"} for column in columns)
 
 
 def fit_table(
     table: FileTable,
     columns: Columns,
-    method: Callable[[Inputs], Structure | Projection],
-    robust: bool = False,
+    settings_for: Callable[[Inputs], Settings],
     progress: bool | Progress = True,
     scheduler: str | None = None,
 ) -> tuple[Fit, tuple[Search | None, ...]]:
-    """`method` makes the settings once the inputs are known. Rows with no response are left out."""
+    """`settings_for` makes the settings once the inputs are known. Rows with no response are left out."""
     roles, left_out = columns.roles(table)
-    settings = Settings(method({name: table.kinds[name] for name in roles.inputs}), robust, drop_missing=True)
+    settings = replace(settings_for({name: table.kinds[name] for name in roles.inputs}), drop_missing=True)
     with progress_bar(progress) as listener, ExitStack() as stack:
         runner: Runner = Threads(listener)
         if scheduler is not None:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from basisfit.arrays import Floats
+from basisfit.likelihoods import Gaussian, Identity
 from basisfit.model.fit import Fit
 from basisfit.model.level_effects import level_blocks
 from basisfit.model.member import Member
@@ -38,8 +39,19 @@ def refit(frozen: Fit, sums: Totals) -> Fit:
     support = replace(frozen.support, spreads=spreads, correlations=correlations)
     layout = replace(frozen.layout, encoding=replace(frozen.encoding, inputs=inputs), mean_weight=sums.mean_weight)
     fit = replace(frozen, layout=layout, support=support, rows_read=sums.rows)
-    pairs = zip(fit.models, scaled_sums(sums), strict=True)
-    return replace(fit, models=tuple(_model(fit, model, own) for model, own in pairs))
+    models = []
+    for model, own, ends in zip(fit.models, scaled_sums(sums), sums.response_ends.T, strict=True):
+        refitted = _model(fit, model, own, _known_noise(model, frozen.layout.mean_weight, sums.mean_weight))
+        bounded = isinstance(link := model.likelihood.link, Identity) and not np.array_equal(link.mean(ends), ends)
+        models.append(replace(refitted, likelihood=Gaussian()) if bounded else refitted)  # y has left its bounds
+    return replace(fit, models=tuple(models))
+
+
+def _known_noise(model: Model, before: float, now: float) -> float | None:
+    """Where weights count trials, the noise of a row falls as their mean rises from `before` to `now`."""
+    if not model.noise.known:
+        return None
+    return model.noise.level**2 * (before / now if np.isclose(model.linearisation.dispersion * before, 1) else 1.0)
 
 
 def scaled_sums(sums: Totals) -> list[list[list[SpaceSums]]]:
@@ -63,8 +75,8 @@ def _spread(spread: Spread, counts: Floats, ends: Floats) -> Spread:
     return replace(spread, quantiles=quantiles, gaps=gaps)
 
 
-def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]]) -> Model:
-    by_power = [[part.absorbed(model.factors) for part in parts] for parts in sums]
+def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]], known: float | None) -> Model:
+    by_power = [[replace(part.absorbed(model.factors), noise=known) for part in parts] for parts in sums]
     plain, precise = by_power[0], by_power[min(1, len(sums) - 1)]
     members, noise, dimension, squares = [], 0.0, 0.0, 0.0
     for place, frozen in enumerate(model.members):
@@ -92,23 +104,25 @@ def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]]) -> Model:
         effects, used = level_blocks(replace(levels, totals=totals), model.factors, noise)
         dimension += used
     overall = sums[0][-1].plain
-    count, variance = overall.count, overall.minus(overall.cross / overall.count).squares / overall.count
+    count, variance = overall.count, overall.minus(overall.cross / overall.gram[0]).squares / overall.count
     error = squares / count / max(1 - dimension / count, 0.05) ** 2
+    quality = Quality(
+        "generalised cross-validation", model.scale * error**0.5, 1 - error / variance if variance else 0.0
+    )
+    if not model.likelihood.linear or fit.layout.exposure:  # the working rows do not show the errors in y
+        quality = replace(model.quality, scheme="that of the earlier fit")
+    freedom = model.noise.freedom if known else max(count - dimension, 1.0)
     return replace(
         model,
         members=tuple(members),
         levels=tuple(effects),
         offsets=(),
         errors=(),
-        noise=replace(model.noise, level=noise**0.5, freedom=max(count - dimension, 1.0)),
+        noise=replace(model.noise, level=noise**0.5, freedom=freedom),
         rows=int(count),
         dimension=dimension,
         limit="fixed",
-        quality=Quality(
-            "generalised cross-validation",
-            model.scale * error**0.5,
-            1 - error / variance if variance else 0.0,
-        ),
+        quality=quality,
         selection=None,
         support=None,
         notes=("refitted from statistics, in the spaces of an earlier fit",),
@@ -119,7 +133,7 @@ def _least_squares(space: Space, plain: Sums, precise: Sums, meat: Floats | None
     """The member, and its noise variance."""
     inverse = orthonormalised(plain.gram)
     coefficients, independent = inverse @ plain.cross @ inverse, inverse.diagonal() != 0
-    noise = precise.minus(coefficients).squares / max(plain.count - int(independent.sum()), 1)
+    noise = precise.noise or precise.minus(coefficients).squares / max(plain.count - int(independent.sum()), 1)
     block = Block.with_errors(space, coefficients, inverse.T @ error_root(inverse, meat) * noise**0.5)
     return Member(block, determined=independent.astype(np.float32)), noise
 

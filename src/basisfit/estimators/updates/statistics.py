@@ -6,6 +6,8 @@ from functools import partial, reduce
 from typing import Any
 
 from basisfit.errors import BasisfitError, numerical_failures
+from basisfit.estimators.fitting import check_values
+from basisfit.estimators.labels import class_codes, labelled
 from basisfit.estimators.result import Answers, Result
 from basisfit.estimators.updates.refit import refit
 from basisfit.estimators.updates.sums import gather
@@ -15,6 +17,7 @@ from basisfit.passes.jobs import plus
 from basisfit.passes.profile import profile_table
 from basisfit.passes.runner import Threads, one_blas_thread
 from basisfit.saving import file
+from basisfit.tables.encoding import Roles
 from basisfit.tables.memory import is_named, table_of
 from basisfit.tables.table import Part
 
@@ -49,13 +52,22 @@ class Statistics:
         sums = self._pool.totals
         return 0 if sums is None else sums.rows
 
-    def add(self, X: Any, y: Any, sample_weight: Any = None) -> "Statistics":
+    def add(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> "Statistics":
         """These statistics plus those of more rows. Weights must be on the same scale in every call."""
         fit = self._pool.frozen
-        table, roles = table_of(Result(fit)._table(X).columns, y, sample_weight, spelling=fit.spelling)
-        roles = replace(roles, outputs=fit.match_outputs(roles.outputs, is_named(y)))
+        if (exposure is None) != (fit.layout.exposure is None):
+            raise BasisfitError("these rows need an exposure if the frozen model had one, and none otherwise")
+        inputs, codes = Result(fit)._table(X).columns, y if fit.classes is None else class_codes(fit, y)
+        table, roles = table_of(inputs, codes, sample_weight, exposure=exposure, spelling=fit.spelling)
+        if fit.classes is not None:
+            table, roles = labelled(table, roles, fit.classes)
+        else:
+            roles = replace(roles, outputs=fit.match_outputs(roles.outputs, is_named(y)))
         profile_table(table, roles, False, Threads())  # checks every row before any is added
-        sums = Threads()(table.parts(roles.names), partial(_gather_part, fit, roles.outputs, roles.weight), plus)
+        if fit.classes is None:
+            gaps = {name: model.missing_codes for name, model in zip(roles.outputs, fit.models, strict=True)}
+            check_values(table, roles, [model.likelihood for model in fit.models], gaps, Threads())
+        sums = Threads()(table.parts(roles.names), partial(_gather_part, fit, roles), plus)
         return self._holding(replace(self._pool, totals=plus(self._pool.totals, sums)))
 
     def __add__(self, other: "Statistics") -> "Statistics":
@@ -82,8 +94,8 @@ class Statistics:
         return f"<basisfit statistics of {self.rows:,} rows>"
 
 
-def _gather_part(fit: Fit, outputs: tuple[str, ...], weight: str | None, part: Part, index: int) -> Any:
-    return reduce(plus, (gather(fit, batch, outputs, weight) for batch in part()), None)
+def _gather_part(fit: Fit, roles: Roles, part: Part, index: int) -> Any:
+    return reduce(plus, (gather(fit, batch, roles) for batch in part()), None)
 
 
 def load_statistics(path: str | os.PathLike[str]) -> Statistics:

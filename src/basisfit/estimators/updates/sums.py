@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 
@@ -11,18 +12,20 @@ from basisfit.model.model import Model
 from basisfit.model.pool import SpaceSums, Totals, bin_edges, frozen_spaces, noise_powers
 from basisfit.passes.jobs import Response
 from basisfit.passes.levels import LevelSums
+from basisfit.passes.profile import used_rows
 from basisfit.passes.sums import Rows, accumulate
 from basisfit.spaces.block import total
 from basisfit.spaces.space import Space
-from basisfit.tables.encoding import refuse
+from basisfit.tables.encoding import Roles, refuse
 from basisfit.tables.table import Batch
 
 _REMEDY = "so the frozen model cannot represent it; fit again on all the rows"
 
 
-def gather(fit: Fit, batch: Batch, outputs: tuple[str, ...], weight: str | None) -> Totals | None:
-    x, weights = replace(fit.layout, weight=weight, mean_weight=1.0).read(batch)
-    if not (used := weights > 0).any():
+def gather(fit: Fit, batch: Batch, roles: Roles) -> Totals | None:
+    """Of the working rows at the frozen model's predictor, with the weights as they are given."""
+    x, weights = replace(fit.layout, weight=roles.weight).read(batch)
+    if not (used := used_rows(batch, roles, drop_missing=False)).any():
         return None
     histograms = []
     for column, (spread, values) in enumerate(zip(fit.support.spreads, x, strict=True)):
@@ -36,16 +39,22 @@ def gather(fit: Fit, batch: Batch, outputs: tuple[str, ...], weight: str | None)
         check(((values < low) | (values > high)) & used, f"the value is outside the model's range, {_REMEDY}")
         edges = bin_edges(spread)
         histograms.append(np.bincount(np.searchsorted(edges, values[used]), minlength=len(edges) + 1).astype(float))
-    sums = []
-    for name, model in zip(outputs, fit.models, strict=True):
-        rows = Response(name, model.centre, model.scale, model.missing_codes).rows(batch, x, weights)
-        rows = replace(rows, y=rows.y - total(model.tails, rows.x))
+    sums, ends, unit = [], [], fit.layout.mean_weight if roles.weight else 1.0
+    labels = fit.classes.modelled if fit.classes else [None] * len(fit.models)
+    for name, label, model in zip(cycle(roles.outputs), labels, fit.models, strict=False):
+        rows = Response(name, missing_codes=model.missing_codes, exposure=roles.exposure, label=label).rows(
+            batch, x, weights
+        )
+        ends.append([rows.y.min(initial=model.centre), rows.y.max(initial=model.centre)])
+        rows = model.linearisation(rows)
+        rows = replace(rows, y=rows.y - total(model.tails, rows.x), weights=rows.weights * unit)
         noise = relative_noise(model.noise.shape, rows.x)
         weighed = [replace(rows, weights=rows.weights * noise**power) for power in noise_powers(fit, model)]
         sums.append(tuple(tuple(_space_sums(space, some, model) for space in frozen_spaces(model)) for some in weighed))
     x, medians = x[:, used], np.array([spread.at(np.full(1, 0.5)) for spread in fit.support.spreads])
     centred = np.vstack([np.ones(x.shape[1]), x - medians])
-    return Totals(tuple(sums), tuple(histograms), np.array([x.min(axis=1), x.max(axis=1)]), centred @ centred.T)
+    extent, weight = np.array([x.min(axis=1), x.max(axis=1)]), unit * float(weights[used].sum())
+    return Totals(tuple(sums), tuple(histograms), extent, centred @ centred.T, weight, np.transpose(ends))
 
 
 def _space_sums(space: Space, rows: Rows, model: Model) -> SpaceSums:

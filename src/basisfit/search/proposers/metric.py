@@ -7,7 +7,7 @@ import numpy as np
 from basisfit.arrays import Floats, Integers
 from basisfit.passes.sums import Rows
 from basisfit.posterior.dense import lapack
-from basisfit.posterior.evidence import log_evidence
+from basisfit.posterior.evidence import Dispersion
 from basisfit.spaces.radial import Profile, bumps, profile_slope, squared_distances
 from basisfit.tuning import TUNING
 
@@ -30,7 +30,8 @@ def learned_metric(features: Floats, groups: Integers, rows: Rows, generator: np
     count = groups.max() + 1
 
     def batch() -> tuple[Floats, Floats, Floats]:
-        some = np.sort(generator.permutation(len(rows))[:_BATCH])
+        # Rows are drawn by weight, as one whose class is all but certain says nothing about lengths.
+        some = np.sort(np.argsort(generator.permutation(len(rows)).argsort() / rows.weights)[:_BATCH])
         return features[:, some], rows.y[some], rows.weights[some]
 
     def ascended(metric: Metric, steps: int) -> Metric:
@@ -65,7 +66,8 @@ class Process:
         self.factor = lapack().dpotrf(covariance.T, lower=1, overwrite_a=1)[0]
         self.solved = lapack().dpotrs(self.factor, y, lower=1)[0]
         self.residual = max(float(self.solved @ y), 1e-300)
-        self.evidence = float(log_evidence(2 * np.log(np.abs(self.factor.diagonal())).sum(), self.residual, len(y)))
+        log_determinant = 2 * np.log(np.abs(self.factor.diagonal())).sum()
+        self.evidence = float(Dispersion(len(y)).log_evidence(log_determinant, self.residual))
 
     def slopes(self) -> Floats:
         """Of the log evidence, in each log scale and then the log noise."""

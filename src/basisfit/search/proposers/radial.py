@@ -53,14 +53,16 @@ def _promising(leader: Candidate, data: Data, features: Features) -> bool:
     """Whether the leader's parameters cost a notable share of the rows, or nearest neighbours share their residuals."""
     joint = leader.space.involves(len(data.sample.x)).sum(axis=1) > 1
     costs = leader.posterior.determined / data.effective_count
-    if leader.saturated or costs[joint].sum() > TUNING.costly_interactions or costs.sum() > TUNING.costly_fit:
+    telling = data.sample.weights.mean() ** 2 / np.mean(data.sample.weights**2)  # Kish's share of the rows
+    if leader.saturated or costs[joint].sum() > TUNING.costly_interactions or costs.sum() > TUNING.costly_fit * telling:
         return True
     residuals = data.residuals([leader.mean]).thinned(PILOT_ROWS)
     points, queries = features.space.design(residuals.x), np.arange(0, len(residuals), -(-len(residuals) // _QUERIES))
     ties = np.random.default_rng(0).uniform(0, 1e-6, len(residuals))  # they must not follow the order of y
     distances = (np.einsum("ij,ij->j", points, points) / 2 + ties) - points[:, queries].T @ points
     distances[np.arange(len(queries)), queries] = np.inf
-    products = residuals.y[queries] * residuals.y[distances.argmin(axis=1)]
+    scores = residuals.weights * residuals.y
+    products = scores[queries] * scores[distances.argmin(axis=1)]
     return bool(products.sum() > _BEYOND_CHANCE * np.sqrt(products @ products))
 
 

@@ -53,7 +53,7 @@ def extended_batches(
             headings = [unused(f"{n}_previous", {*columns, *added}) if n in added else n for n in columns]
             if not typed:
                 headings = [_heading(table.sources[0], heading) for heading in headings]
-            new = [from_numpy(np.asarray(column)) for column in added.values()]
+            new = [from_strings(column) if column.dtype == object else from_numpy(column) for column in added.values()]
             yield pa.RecordBatch.from_arrays([*columns.values(), *new], names=[*headings, *added])
 
 

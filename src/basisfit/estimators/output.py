@@ -1,0 +1,147 @@
+"""The fit of one output: under its family, or under the better of two."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from basisfit.likelihoods import Gaussian, Likelihood
+from basisfit.likelihoods.linearisation import Linearisation
+from basisfit.model.assembly import Fitted, assemble
+from basisfit.model.classes import Classes
+from basisfit.model.model import Model
+from basisfit.model.outliers import outliers_share, trimmed
+from basisfit.model.solution import Estimate
+from basisfit.passes.data import Data
+from basisfit.passes.jobs import Job, Response, finish
+from basisfit.passes.preparation import Preparation, Prepared
+from basisfit.projection.estimator import Search, project
+from basisfit.projection.options import Projection
+from basisfit.search.estimator import shrink
+from basisfit.search.families import Comparison, Values, is_exact, simplest
+from basisfit.search.linked import scored
+from basisfit.spaces.block import Block
+from basisfit.terms.structure import Structure
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: Structure | Projection
+    robust: bool = False
+    drop_missing: bool = False  # leave out rows with no response, rather than refuse them
+    likelihood: Likelihood | None = Gaussian()  # None chooses one
+    classes: Classes | None = None  # if their order and type are known
+
+    @property
+    def screens(self) -> bool:
+        """Whether copies, codes and outliers are looked for. The talk's literal estimator takes rows as they are."""
+        return self.robust or not (isinstance(self.method, Projection) and self.method.literal)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A model, the data that it was prepared from, and a projection's search."""
+
+    model: Model
+    data: Data
+    search: Search | None = None
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    prepared: Prepared
+    fitted: Fitted
+    offsets: list[Block]
+    notes: list[str]
+    search: Search | None = None
+
+
+def fit_output(preparation: Preparation, response: Response, place: int, settings: Settings) -> Job[Output]:
+    method, likelihood = settings.method, settings.likelihood
+    centred = not isinstance(method, Projection) or method.trend is not None
+    prepare = partial(preparation.prepare, response, place, settings.screens, centred, isinstance(method, Projection))
+    rows = response.usable(preparation.batch, preparation.x, preparation.weights)[0]
+    values = Values(preparation.profile.ranges[response.name], rows, preparation.layout.mean_weight)
+    if likelihood is None:
+        attempt = yield from _chosen(prepare, values, settings)
+    elif likelihood.linear:
+        attempt = yield from _gaussian(prepare(additive=True), settings)
+    else:
+        attempt = yield from _linked(prepare(additive=False), values, likelihood, settings)
+    model, search = assemble(attempt.fitted, attempt.offsets, attempt.prepared.rows), attempt.search
+    model = replace(model, selection=search.selection() if search else None, notes=tuple(attempt.notes))
+    if likelihood is None:
+        bounded = Gaussian(values.bounds(is_exact(attempt.fitted)))
+        model = replace(model, likelihood=bounded if model.likelihood.linear else simplest(model.likelihood))
+    if response.label is not None:
+        model = replace(model, name=f"{response.name} = {response.label}")
+    return Output(model, attempt.prepared.data, search)
+
+
+def _chosen(prepare: Callable[..., Prepared], values: Values, settings: Settings) -> Job[_Attempt]:
+    """The Gaussian fit, unless another family suits the values and predicts left-out rows better."""
+    rival = None if settings.robust else values.family
+    if rival is not None and values.settled:
+        return (yield from _linked(prepare(additive=False), values, rival, settings))
+    gaussian = yield from _gaussian(prepare(additive=True), settings)
+    if rival is None or not (comparison := Comparison(gaussian.fitted)).worth_fitting(rival):
+        return gaussian
+    other = yield from _linked(prepare(additive=False), values, rival, settings)
+    return other if comparison.prefers(other.fitted) else gaussian
+
+
+def _linked(prepared: Prepared, values: Values, likelihood: Likelihood, settings: Settings) -> Job[_Attempt]:
+    assert isinstance(settings.method, Structure)
+    estimate, at = yield from scored(prepared.data, settings.method, values.capped(likelihood), values.mean_weight)
+    return _Attempt(prepared, (yield from Fitted.of(estimate, at, prepared.data.sample)), [], list(prepared.notes))
+
+
+def _gaussian(prepared: Prepared, settings: Settings) -> Job[_Attempt]:
+    data, unscreened, notes = prepared.data, prepared.unscreened, list(prepared.notes)
+    by_exposure = Linearisation(Gaussian(), information=float(np.mean(data.sample.units)))
+    if data.sample.exposure is not None:
+        data, unscreened = data.then(by_exposure), unscreened and unscreened.then(by_exposure)
+    screened, at = data, replace(by_exposure, centre=data.response.centre, scale=data.response.scale)
+    if data.factors:
+        data = yield from _with_ratios(data, settings)
+    if settings.robust:
+        data = trimmed(data, partial(_pilot, settings=settings, at=at))
+        if dropped := round((1 - len(data.sample) / len(screened.sample)) * screened.count):
+            notes.append(
+                f"the robust fit left out {'' if data.complete else 'about '}{dropped:,} rows far from the rest"
+            )
+    estimate, search = yield from _estimate(data, settings)
+    rows = data.sample
+    zero = (0 - at.centre) * (1 / at.scale)  # as it was standardised, so that it comes back exactly
+    observed = replace(rows, y=(rows.y - zero) * at.scale, weights=rows.weights * (at.information / rows.units))
+    fitted, offsets = (yield from Fitted.of(estimate, at, observed)), []
+    if unscreened is not None:
+        outcome = "the robust fit left that out"
+        if not settings.robust:
+            offsets.append((yield from outliers_share(unscreened, screened, fitted.blocks)))
+            outcome = "that moves the whole fit, as it does the mean, unless the fit is made robust"
+        notes.append(f"{data.response.name} is far from that of all nearby rows in {prepared.outliers}; {outcome}")
+    return _Attempt(prepared, fitted, offsets, notes, search)
+
+
+def _estimate(data: Data, settings: Settings) -> Job[tuple[Estimate, Search | None]]:
+    method = settings.method
+    if isinstance(method, Projection):
+        return (yield from project(data, method))
+    return (yield from shrink(data, method)), None
+
+
+def _pilot(complete: Data, settings: Settings, at: Linearisation) -> tuple[Estimate, list[Block]]:
+    estimate = finish(_estimate(complete, settings))[0]
+    return estimate, finish(Fitted.of(estimate, at, complete.sample)).blocks
+
+
+def _with_ratios(data: Data, settings: Settings) -> Job[Data]:
+    """The data with the variance of each factor's effects estimated, from the residuals of an additive pilot."""
+    part = data.only(data.sample)
+    part = replace(part, factors=finish(part.level_sums()).tuned(part.factors))
+    if isinstance(settings.method, Structure):
+        settings = replace(settings, method=replace(settings.method, max_interaction=1))
+    residuals = data.minus(finish(_estimate(part, settings))[0].solution.blocks)
+    return replace(data, factors=(yield from residuals.level_sums()).tuned(part.factors))
