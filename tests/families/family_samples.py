@@ -41,4 +41,4 @@ def drawn(family, rows, seed=0):
     rng, (mean_at, distribution_at) = np.random.default_rng(seed), FAMILIES[family]
     X = rng.uniform(size=(rows, 2))
     mean = mean_at(predictor(X))
-    return X, distribution_at(mean).rvs(random_state=rng), mean, distribution_at(mean)
+    return X, np.atleast_1d(distribution_at(mean).rvs(random_state=rng)), mean, distribution_at(mean)

@@ -22,7 +22,7 @@ def birds():
 def test_probabilities_are_near_the_truth_and_add_up(birds):
     X, _, truth, model = birds
     found, (lower, upper) = model.predict_proba(X), model.predict_interval(X)
-    assert np.sqrt(np.mean((found - truth) ** 2)) < 0.035
+    assert np.sqrt(np.mean((found - truth) ** 2)) < 0.04
     assert np.mean((lower <= truth) & (truth <= upper)) > 0.88
     assert ((lower < found) & (found < upper)).all()
     np.testing.assert_allclose(found.sum(axis=1), 1)

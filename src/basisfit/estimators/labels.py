@@ -10,7 +10,7 @@ from basisfit.errors import BasisfitError
 from basisfit.model.classes import Classes, LabelType
 from basisfit.model.fit import Fit
 from basisfit.tables.encoding import Input, Roles, as_numbers
-from basisfit.tables.memory import MemoryTable, split_columns
+from basisfit.tables.memory import MemoryTable, has_names, split_columns
 from basisfit.tables.table import Labels
 
 _TYPES: dict[str, LabelType] = {"b": "boolean", "i": "integer", "u": "integer", "f": "number"}
@@ -21,7 +21,7 @@ def one_column(y: Any) -> tuple[str, np.ndarray]:
     (name, column), *others = split_columns(y, "y").items()
     if others:
         raise BasisfitError(f"a classifier takes one column of labels, not {1 + len(others)}: fit one for each")
-    values = np.asarray(column)
+    values = np.asarray(column if has_names(y) else y).ravel()
     if values.dtype == object:
         absent = np.array([v is None or type(v).__name__ == "NAType" or v != v for v in values.tolist()], bool)
     else:

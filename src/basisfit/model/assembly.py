@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from basisfit.arrays import Floats
+from basisfit.likelihoods import Log
 from basisfit.likelihoods.calibration import calibrated
 from basisfit.likelihoods.linearisation import Linearisation
 from basisfit.likelihoods.noise_function import relative_noise
@@ -21,6 +22,7 @@ from basisfit.passes.sums import Rows
 from basisfit.spaces.block import Block, total
 from basisfit.tuning import TUNING
 
+_HEADROOM = 0.3  # of the log mean, for new rows just beyond the old
 _FEWEST_RUNS = 50  # of correlated residuals, to say anything about their distribution
 _KNOWN_FREEDOM = 1e9
 _LEAST_LINK_SPREAD = 0.3  # on the scale of a link: a flat fit is no proof that nothing changes beyond the data
@@ -99,6 +101,9 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int) -> Model:
     scheme, predictor = held_out(replace(estimate, data=part), levels, residuals.y / free, time)
     if yes_or_no and data.complete and not groups and time is None:
         at = calibrated(at, observed, predictor)
+    if isinstance(link := at.likelihood.link, Log) and data.complete:  # the rows vouch for no larger mean
+        highest = at.centre + at.scale * float(total(fitted.blocks, data.sample.x).max())
+        at = replace(at, likelihood=replace(at.likelihood, link=Log(min(link.ceiling, highest + _HEADROOM))))
     scores = quality(estimate, at, observed, scheme, predictor)
     if at.likelihood.link.ratio:
         signal = max(float(np.std(part.sample.y - residuals.y)), _LEAST_LINK_SPREAD / at.scale)

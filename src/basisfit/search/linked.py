@@ -4,27 +4,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from basisfit.likelihoods import Likelihood
+from basisfit.likelihoods import Likelihood, NegativeBinomial, Poisson
 from basisfit.likelihoods.base import is_whole
 from basisfit.likelihoods.linearisation import Linearisation
 from basisfit.model.solution import Estimate
 from basisfit.passes.data import Data
+from basisfit.passes.events import are_rare, by_outcome
 from basisfit.passes.jobs import Job, finish
 from basisfit.passes.levels import Factor
+from basisfit.passes.serial import Serial
 from basisfit.passes.sums import Rows
 from basisfit.search.budget import PILOT_ROWS, Budget
 from basisfit.search.candidate import Candidate
 from basisfit.search.estimator import shrink, stacked, too_many_levels
 from basisfit.search.finalists import Finalist, blended
+from basisfit.search.noise import with_cautious
 from basisfit.search.proposers.margins import aligned_basis
 from basisfit.search.proposers.products import first_products
-from basisfit.search.scoring import ITERATIONS, Scoring, level_effects_of, settled
+from basisfit.search.scoring import ITERATIONS, Scoring, level_effects_of, refitted, settled
 from basisfit.search.stacking import Stack
-from basisfit.spaces.block import Block
+from basisfit.spaces.block import Block, total
 from basisfit.terms.structure import Structure
 from basisfit.tuning import TUNING
 
-_FIRST_ITERATIONS = 25
+_SEARCHES, _FIRST_ITERATIONS = 2, 25
 
 
 def scored(
@@ -34,30 +37,50 @@ def scored(
     if too_many_levels(data, structure):
         categories = tuple(Factor(column, levels) for column, levels in data.variables.categories.items())
         data = replace(data, variables=replace(data.variables, categories={}), factors=(*categories, *data.factors))
-    flat = TUNING.flat_search and likelihood.name == "negative_binomial"
-    from basisfit.likelihoods import Poisson
-
-    scoring = _constant(data, Poisson(likelihood.link) if flat else likelihood, mean_weight)
+    # A frailty would take the weight off the large counts, and so hide what explains them from the search.
+    first = Poisson(likelihood.link) if isinstance(likelihood, NegativeBinomial) else likelihood
+    scoring = _constant(data, first, mean_weight)
     if not data.variables.used or (data.complete and not np.ptp(data.sample.y)):
-        return (yield from _levels_alone(scoring, structure))
-    scoring, budget = _additive(scoring, structure).standardised(), Budget.of(data, structure)
-    finalists: list[Finalist] = []
-    for _ in range(int(TUNING.searches)):
+        return (yield from _levels_alone(_constant(data, likelihood, mean_weight), structure))
+    budget = Budget.of(data, structure)
+    if not are_rare(data, budget.search_rows):
+        stack, scoring, serial = yield from _searched(scoring, likelihood, structure)
+    else:
+        enriched = replace(scoring, observed=(yield from by_outcome(data)), held=True)
+        stack, scoring, serial = finish(_searched(enriched, first, structure))
+        at, observed = scoring.linearisation, replace(data, factors=scoring.observed.factors)
+        at = replace(
+            at, likelihood=likelihood.fitted(data.sample, at.likelihood.link.mean(total(at.predictor, data.sample.x)))
+        )
+        scoring = replace(scoring, observed=observed, linearisation=at, held=False)
+        stack, scoring = yield from settled((yield from refitted(stack, scoring, budget)), scoring, budget)
+    return Estimate(stack.solution(), scoring.working, serial=serial), scoring.linearisation
+
+
+def _searched(
+    scoring: Scoring, likelihood: Likelihood, structure: Structure
+) -> Job[tuple[Stack, Scoring, Serial | None]]:
+    """From a constant predictor. The search is made again if it has moved far from the one that it started at."""
+    data, finalists = scoring.observed, list[Finalist]()
+    scoring, budget = _additive(scoring.standardised(), structure).standardised(), Budget.of(data, structure)
+    for _ in range(_SEARCHES):
         searched = scoring.on(replace(data, factors=scoring.observed.factors))
         stack, working, serial, _ = yield from stacked(searched.working, structure)
         start = searched.on(replace(searched.observed, serial=working.serial, copies=working.copies))
-        if flat and not _:
-            pass
-        if start.linearisation.likelihood.name != likelihood.name:
+        if type(start.linearisation.likelihood) is not type(likelihood):
             start = replace(start, linearisation=replace(start.linearisation, likelihood=likelihood))
         if data.complete and serial is None and not any(factor.group for factor in data.factors):
-            finalists += [Finalist.of(candidate, start, budget) for candidate in stack.candidates]
+            # Amounts are skewed, so that a flexible curve would chase the largest.
+            versions = [
+                [one] if likelihood.unit_dispersion else with_cautious(one, working) for one in stack.candidates
+            ]
+            finalists += [Finalist.of(candidate, start, budget) for some in versions for candidate in some]
             stack, scoring = blended(finalists, budget)
         else:
             stack, scoring = yield from settled(stack, start, budget)
         if searched.distance(scoring.linearisation.predictor) < TUNING.moved_predictor:
             break
-    return Estimate(stack.solution(), scoring.working, serial=serial), scoring.linearisation
+    return stack, scoring, serial
 
 
 def _constant(data: Data, likelihood: Likelihood, mean_weight: float) -> Scoring:
@@ -78,7 +101,13 @@ def _constant(data: Data, likelihood: Likelihood, mean_weight: float) -> Scoring
 def _dispersions(rows: Rows, likelihood: Likelihood, mean_weight: float) -> tuple[float, ...]:
     """Weights may count trials, or be relative. Where y is yes or no, only a table of frequencies shows the first."""
     if mean_weight == 1 or not likelihood.is_yes_or_no(rows):
-        return 1 / mean_weight, 1.0
+        totals = rows.y * rows.units
+        counted = is_whole(totals).all()
+        return (
+            (1 / mean_weight, 1.0)
+            if counted
+            else (1 / mean_weight,) * bool(is_whole(totals * rows.weights * mean_weight).all())
+        )
     places = np.unique(rows.x, axis=1, return_inverse=True)[1].ravel()
     recurring = np.average(np.bincount(places)[places] > 1, weights=rows.weights) > 0.5
     return (1 / mean_weight if recurring and is_whole(rows.weights * mean_weight).all() else 1.0,)
@@ -92,7 +121,7 @@ def _additive(scoring: Scoring, structure: Structure) -> Scoring:
     basis = replace(aligned_basis(data, structure, "fenced", budget.resolution), max_interaction=1)
     first = finish(Candidate.fitted([first_products(basis, budget.pilot_functions)], pilot.working))
     pilot = finish(settled(Stack([first], np.ones(1)), pilot, budget, _FIRST_ITERATIONS))[1]
-    return replace(pilot, pearson=False).on(replace(data, factors=pilot.observed.factors))
+    return pilot.on(replace(data, factors=pilot.observed.factors))
 
 
 def _levels_alone(scoring: Scoring, structure: Structure) -> Job[tuple[Estimate, Linearisation]]:

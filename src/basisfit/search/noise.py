@@ -41,14 +41,14 @@ def allow_for_noise(stack: Stack, data: Data, structure: Structure) -> Job[Estim
     if (roughness := _roughness(data, column)) is not None:  # the fit's residuals lack whatever noise it has chased
         shape = _noise_shape(replace(data.sample, y=roughness), data, structure)
     weighted = reweighed(data, shape)
-    versions = [(k, one, data) for k, own in enumerate(stack.candidates) for one in _with_cautious(own, data, column)]
+    versions = [(k, one, data) for k, own in enumerate(stack.candidates) for one in with_cautious(own, data, column)]
     first_weighted = len(versions) if shape else 0
     if shape is not None:
         gridded = yield from weighted.gridded_for([one.space for one in stack.candidates])
         for k, candidate in enumerate(stack.candidates):
             refitted = yield from Candidate.fitted(candidate.terms, gridded, steps=_RETUNING_STEPS)
             refitted = replace(refitted, saturated=candidate.saturated)
-            versions += [(k, one, weighted) for one in _with_cautious(refitted, weighted, column)]
+            versions += [(k, one, weighted) for one in with_cautious(refitted, weighted, column)]
     if len(versions) == len(stack.candidates):
         return Estimate(plain, data)
     owners, fits = np.array([k for k, _, _ in versions]), [(one, own) for _, one, own in versions]
@@ -79,7 +79,7 @@ def _roughness(data: Data, column: int | None) -> Floats | None:
     return data.sample.roughness(column) if column is not None and independent else None
 
 
-def _with_cautious(candidate: Candidate, data: Data, column: int | None) -> list[Candidate]:
+def with_cautious(candidate: Candidate, data: Data, column: int | None = None) -> list[Candidate]:
     """The candidate and, if it has curves, the same with no prior that could single out a row."""
     if data.serial or data.factors or not any(isinstance(term.prior, CurvePrior) for term in candidate.terms):
         return [candidate]

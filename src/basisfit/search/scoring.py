@@ -20,6 +20,7 @@ from basisfit.spaces.block import Block, total
 from basisfit.tuning import TUNING
 
 ITERATIONS = 10
+_SAME_PARAMETER = 0.1  # relative
 _HALVINGS = 8  # of a step that raises the deviance
 _RETUNING_STEPS = 2
 _DISPERSED = 3.5  # standard errors by which Pearson's statistic must miss, for a known dispersion to be given up
@@ -34,14 +35,12 @@ class Scoring:
     dispersions: tuple[float, ...]
     known: bool = False  # whether the linearisation's dispersion is one of those
 
-    pearson: bool = False
+    held: bool = False  # whether it and the likelihood's parameters stay, as the rows are no fair sample
 
     @cached_property
     def working(self) -> Data:
         at = self.linearisation
-        return replace(
-            self.observed.then(at), noise=at.dispersion / at.noise_unit if self.known or self.pearson else None
-        )
+        return replace(self.observed.then(at), noise=at.dispersion / at.noise_unit if self.known or self.held else None)
 
     def on(self, observed: Data) -> "Scoring":
         return replace(self, observed=observed)
@@ -101,22 +100,32 @@ def settled(stack: Stack, scoring: Scoring, budget: Budget, iterations: int = IT
         change = scoring.distance(predictor) * scoring.working.sample.weights.mean() * count / at.scale**2 / noise
         moved = scoring.toward(predictor, (dimension + sum(f.levels for f in factors)) * noise * at.noise_unit)
         moved = moved.on(replace(moved.observed, factors=factors))
-        if not at.likelihood.is_yes_or_no(scoring.observed.sample):
+        if not (scoring.held or at.likelihood.is_yes_or_no(scoring.observed.sample)):
             rows = scoring.observed.sample.thinned(affordable_rows([one.space for one in stack.candidates]))
             moved = moved.with_parameters(
                 rows, *left_out_predictor(stack, levels, noise, rows, at, moved.linearisation)
             )
-            moved = replace(moved, pearson=bool(TUNING.pearson))
-        if moved.pearson == scoring.pearson and change < TUNING.settled * dimension and moved.known == scoring.known:
+        if change < TUNING.settled * dimension and _alike(moved, scoring):
             break
         scoring = moved
-        working = yield from scoring.working.gridded_for([one.space for one in stack.candidates])
-        refitted = []
-        for one in stack.candidates:
-            fresh = yield from Candidate.fitted(one.terms, working, steps=_RETUNING_STEPS)
-            refitted.append(replace(fresh, saturated=one.saturated))
-        stack = Stack.of(refitted, working, budget)
+        stack = yield from refitted(stack, scoring, budget)
     return stack, scoring
+
+
+def refitted(stack: Stack, scoring: Scoring, budget: Budget) -> Job[Stack]:
+    """To these working rows."""
+    working = yield from scoring.working.gridded_for([one.space for one in stack.candidates])
+    candidates = []
+    for one in stack.candidates:
+        fresh = yield from Candidate.fitted(one.terms, working, steps=_RETUNING_STEPS)
+        candidates.append(replace(fresh, saturated=one.saturated))
+    return Stack.of(candidates, working, budget)
+
+
+def _alike(first: Scoring, second: Scoring) -> bool:
+    """Whether their likelihoods have about the same parameters, and their dispersions the same source."""
+    parameters = ([*one.linearisation.likelihood.parameters.values()] for one in (first, second))
+    return first.known == second.known and np.allclose(*parameters, rtol=_SAME_PARAMETER, atol=0)
 
 
 def level_effects_of(working: Data, blocks: list[Block], noise: float) -> Job[tuple[list[Block], tuple[Factor, ...]]]:

@@ -39,7 +39,7 @@ def without_faint_products(candidate: Candidate) -> Candidate:
     """Without the faintest products, which together hold a hundredth of the dimension."""
     if (term := candidate.products) is None:
         return candidate
-    determined = determined_by_index(candidate)
+    determined = np.maximum(determined_by_index(candidate), 0)
     ordered = np.sort(determined)
     faint = min(ordered[np.searchsorted(np.cumsum(ordered), _TRIMMED_SHARE * ordered.sum())], _FAINT)
     kept = determined >= faint * (1 - 1e-6)
