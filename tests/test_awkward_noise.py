@@ -92,7 +92,7 @@ def test_uneven_noise_is_found_beside(rng, kind):
     y, groups = np.sin(3 * x) + (0.1 + x) * rng.normal(size=3000), subject if kind == "groups" else None
     shared = 0 if groups is None else 3 * rng.normal(size=100)[subject]
     model = bf.BasisRegressor().fit(x[:, None], y + shared, groups=groups).result_._fit.models[0]
-    own = model.scale * np.sqrt(model.noise(np.array([[0.2, 0.9]])) ** 2 - model.noise.group_level**2)
+    own = model.scale * model.noise.level * np.exp(model.noise.shape(np.array([[0.2, 0.9]])))
     np.testing.assert_allclose(own, [0.3, 1.0], rtol=0.15)
 
 

@@ -173,7 +173,8 @@ def test_a_keyed_sample_counts_copies(extra):
     rows = generator.random((200_000, 3))[np.arange(200_000 + extra) % 200_000]
     table, roles = table_of(rows[:, :2], rows[:, 2])
     profile = keyed_profile(rows[:, :2], rows[:, 2])
-    data = Preparation(profile, roles, table.kinds).prepare("y", 0, screen=True, centred=True).data
+    preparation = Preparation(profile, roles, table.kinds)
+    data = preparation.prepare(preparation.response("y"), 0, True, True, False, additive=True).data
     assert profile.keys is not None
     assert data.copies == pytest.approx(1 + 2 * extra / len(rows), abs=0.01)
 

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import accuracy_score
+from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 
 from basisfit.errors import BasisfitError
@@ -57,6 +58,7 @@ class BasisClassifier(ClassifierMixin, Estimator, Probabilities):  # type: ignor
         if not has_names(y) and np.ndim(y if hasattr(y, "ndim") else np.asarray(y)) == 2:
             warnings.warn("A column-vector y was passed when a 1d array was expected", DataConversionWarning, 2)
         if values.dtype.kind in "fc":
+            assert_all_finite(values, input_name="y")
             check_classification_targets(values)
         try:
             distinct, codes = np.unique(values, return_inverse=True)

@@ -19,7 +19,7 @@ from basisfit.passes.preparation import Preparation, Prepared
 from basisfit.projection.estimator import Search, project
 from basisfit.projection.options import Projection
 from basisfit.search.estimator import shrink
-from basisfit.search.families import Comparison, Values, is_exact, simplest
+from basisfit.search.families import Comparison, Values, is_exact, is_too_regular, simplest
 from basisfit.search.linked import scored
 from basisfit.spaces.block import Block
 from basisfit.terms.structure import Structure
@@ -82,12 +82,15 @@ def fit_output(preparation: Preparation, response: Response, place: int, setting
 def _chosen(prepare: Callable[..., Prepared], values: Values, settings: Settings) -> Job[_Attempt]:
     """The Gaussian fit, unless another family suits the values and predicts left-out rows better."""
     rival = None if settings.robust else values.family
+    other = None
     if rival is not None and values.settled:
-        return (yield from _linked(prepare(additive=False), values, rival, settings))
+        other = yield from _linked(prepare(additive=False), values, rival, settings)
+        if not is_too_regular(other.fitted):
+            return other
     gaussian = yield from _gaussian(prepare(additive=True), settings)
     if rival is None or not (comparison := Comparison(gaussian.fitted)).worth_fitting(rival):
         return gaussian
-    other = yield from _linked(prepare(additive=False), values, rival, settings)
+    other = other or (yield from _linked(prepare(additive=False), values, rival, settings))
     return other if comparison.prefers(other.fitted) else gaussian
 
 

@@ -12,7 +12,7 @@ from basisfit.likelihoods.noise_function import relative_noise
 from basisfit.likelihoods.scatter import fit_scatter
 from basisfit.model.continuation import continuation
 from basisfit.model.level_effects import level_blocks, level_leverages
-from basisfit.model.model import Model
+from basisfit.model.model import Model, Quality
 from basisfit.model.noise import Noise, noise_quantiles, passes_for_normal
 from basisfit.model.solution import Estimate, affordable_rows
 from basisfit.model.validation import held_out, quality
@@ -105,10 +105,9 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int) -> Model:
         highest = at.centre + at.scale * float(total(fitted.blocks, data.sample.x).max())
         at = replace(at, likelihood=replace(at.likelihood, link=Log(min(link.ceiling, highest + _HEADROOM))))
     scores = quality(estimate, at, observed, scheme, predictor)
+    drift = linear_drift(scores, noise.level)
     if at.likelihood.link.ratio:
-        signal = max(float(np.std(part.sample.y - residuals.y)), _LEAST_LINK_SPREAD / at.scale)
-    else:
-        signal = max(max(scores.r_squared, 0) ** 0.5, noise.level)
+        drift = TUNING.drift * max(float(np.std(part.sample.y - residuals.y)), _LEAST_LINK_SPREAD / at.scale)
     return Model(
         data.response.name,
         at.centre,
@@ -120,7 +119,7 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int) -> Model:
         solution.errors,
         data.factors,
         noise,
-        TUNING.drift * signal,
+        drift,
         rows,
         float(fitted.dimension),
         solution.limit,
@@ -130,6 +129,11 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int) -> Model:
         likelihood=at.likelihood,
         information=at.information,
     )
+
+
+def linear_drift(scores: Quality, noise_level: float) -> float:
+    """Beyond the data, a function may change as much as it does within them, or as much as the noise could hide."""
+    return float(TUNING.drift * max(max(scores.r_squared, 0) ** 0.5, noise_level))
 
 
 def _with_distribution(noise: Noise, fitted: Fitted, observed: Rows, left_out: Floats, standard: Floats) -> Noise:

@@ -18,6 +18,8 @@ _LARGEST_COUNT = 1000  # as a median: larger whole numbers are amounts, such as 
 _FEWEST_ROWS = 20  # to tell two families apart
 _WORTH_A_FIT = -3.0  # the log likelihood ratio to even Gaussian noise, at the Gaussian fit's means
 _REJECTED = 20.5  # χ² on five degrees of freedom, at 0.1%
+_LOG_ODDS_AGAINST_GAMMA = 6.0
+_LEAST_DISPERSION = 0.1  # of counts, where Poisson's is 1
 _LEAST_MEAN = 0.05  # of the overall one: where a Gaussian fit says less, it is taken to say that
 
 
@@ -80,6 +82,17 @@ def is_exact(fitted: Fitted) -> bool:
     return fitted.estimate.solution.noise_variance < NOISE_FREE
 
 
+def is_too_regular(fitted: Fitted) -> bool:
+    """Whether whole numbers scatter so little that they are no counts, but perhaps an exact function on a grid."""
+    noise = fitted.estimate.data.noise
+    return noise is None and fitted.estimate.solution.noise_variance * fitted.at.noise_unit < _LEAST_DISPERSION
+
+
+def _handicap(likelihood: Likelihood) -> float:
+    """Positive values are often so by the choice of their zero, which should not change a fit."""
+    return _LOG_ODDS_AGAINST_GAMMA * isinstance(likelihood, Gamma)
+
+
 def simplest(likelihood: Likelihood) -> Likelihood:
     """A negative binomial with no frailty is a Poisson."""
     return (
@@ -112,7 +125,7 @@ class Comparison:
             if not family.unit_dispersion or isinstance(family, Binomial):
                 variance = variance * np.mean(rows.weights * rows.units * family.deviance(rows, mean))
             logs.append(self._log_densities(family, mean * rows.units, variance).sum())
-        return bool(logs[0] - logs[1] > _WORTH_A_FIT)
+        return bool(logs[0] - logs[1] > _WORTH_A_FIT + _handicap(likelihood))
 
     def prefers(self, other: Fitted) -> bool:
         """Whether it gives left-out rows a higher density, and no higher squared error.
@@ -125,7 +138,7 @@ class Comparison:
         gain -= self._log_densities(self._gaussian.at.likelihood, self._mean, self._variance).sum()
         ratio = self._squares(other, mean) / self._squares(self._gaussian, self._mean)
         tolerated = ratio < TUNING.tolerated_error and self._describes(other.at.likelihood, mean, variance)
-        return bool(gain > 0 and (ratio <= 1 or tolerated))
+        return bool(gain > _handicap(other.at.likelihood) and (ratio <= 1 or tolerated))
 
     def _describes(self, likelihood: Likelihood, mean: Floats, variance: Floats) -> bool:
         """By Neyman's smooth test of the normal scores: their first four moments, and their spread along the mean."""

@@ -40,7 +40,14 @@ class Scoring:
     @cached_property
     def working(self) -> Data:
         at = self.linearisation
-        return replace(self.observed.then(at), noise=at.dispersion / at.noise_unit if self.known or self.held else None)
+        working, rows = self.observed.then(at), self.observed.sample
+        if self.known or self.held:
+            return replace(working, noise=at.dispersion / at.noise_unit)
+        # The narrower parabolas of unlikely rows hide part of Pearson's statistic, which the dispersion needs.
+        score, information = at.likelihood.scoring(rows, total(at.predictor, rows.x))
+        plain = rows.weights * rows.units * information / at.information
+        hidden = (rows.weights * rows.units * score) ** 2 * (1 / plain - 1 / working.sample.weights)
+        return replace(working, slack=max(float(hidden.mean()), 0.0) / (at.information * at.scale) ** 2)
 
     def on(self, observed: Data) -> "Scoring":
         return replace(self, observed=observed)

@@ -7,6 +7,7 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.likelihoods import Gaussian, Identity
+from basisfit.model.assembly import linear_drift
 from basisfit.model.fit import Fit
 from basisfit.model.level_effects import level_blocks
 from basisfit.model.member import Member
@@ -119,6 +120,7 @@ def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]], known: float | N
         offsets=(),
         errors=(),
         noise=replace(model.noise, level=noise**0.5, freedom=freedom),
+        drift=model.drift if model.likelihood.link.ratio else linear_drift(quality, noise**0.5),
         rows=int(count),
         dimension=dimension,
         limit="fixed",
