@@ -7,6 +7,7 @@ nav:
   - Overview: index.md
   - Tutorial: tutorial.md
   - Choosing an estimator: choosing.md
+  - Counts, classes and distributions: families.md
   - The method: method.md
   - Uncertainty and calculus: uncertainty.md
   - Sensitivity: sensitivity.md

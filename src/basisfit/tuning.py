@@ -46,13 +46,12 @@ class Tuning:
     least_share: float = 0.08  # a candidate that would get less is not worth its size and time
 
     # Likelihoods other than the Gaussian.
-    excess_deviance: float = 30.0  # what fitting one row may seem to gain, beyond its whole deviance
+    excess_deviance: float = 8.0  # what fitting one row may seem to gain, beyond its whole deviance
     settled: float = 0.2  # the squared step of Fisher scoring, in standard errors, after which the next is negligible
     chosen_in_deviance: float = 0.8  # what a number fitted inside the functions adds to a deviance
     deviance_ridge: float = 1.0  # as `share_ridge`
     moved_predictor: float = 1.0  # the mean square by which a search must move the predictor, to be made again
     tolerated_error: float = 1.2  # the squared error, over the Gaussian fit's, of a family that the rows bear out
-    free_location: float = 1.0
     # Error variances grow by these factors, as the functions were chosen on the same rows.
     selection_widening: float = 1.08
     scarcity_widening: float = 0.7

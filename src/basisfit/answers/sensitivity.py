@@ -12,11 +12,13 @@ from basisfit.answers.intervals import multiplier
 from basisfit.answers.population import Population, lattice, net
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
+from basisfit.likelihoods import Log
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
 
 _RUNS, _POINTS, _DRAWS = 6, 4096, 100
 _PAIRED = 12  # the most groups whose pairs are estimated
+_CHEAP = 400  # functions
 _NEGLIGIBLE = 5e-4
 
 Pairs = list[tuple[int, int]]
@@ -137,7 +139,8 @@ def shares(model: Model, population: Population, quick: bool = False) -> tuple[S
         return Shares(none.first + np.nan, none.total + np.nan, none.pairs + np.nan), none
     if count == 1:
         return Shares(np.ones(1), np.ones(1), none.pairs), none
-    if not quick:
+    # A mean under a log link has a long tail, which takes more points.
+    if not quick or (isinstance(model.likelihood.link, Log) and sum(len(b.space) for b in model.blocks) < _CHEAP):
         runs = [_Swaps(draws, population, net(2 * columns, seed, _POINTS)) for seed in range(_RUNS)]
     singles = np.concatenate([run.singles() for run in runs], axis=-1)
     pairs, passed = _pairs(runs[0], singles.mean(axis=-1), 4 if quick else _PAIRED)

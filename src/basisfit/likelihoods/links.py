@@ -28,6 +28,10 @@ class Link(ABC):
         """Those of the mean, where they are not simply its family's."""
         return None, None
 
+    def ratios(self, predictor: float, changes: Floats) -> Floats:
+        """What these changes in the predictor multiply the mean, or its odds, by."""
+        return np.exp(np.clip(changes, _LEAST_LOG, -_LEAST_LOG))
+
     @abstractmethod
     def predictor(self, mean: Floats) -> Floats: ...
 
@@ -107,6 +111,10 @@ class Logit(Link):
     @property
     def bounds(self) -> tuple[float | None, float | None]:
         return self.low or None, self.high if self.high < 1 else None
+
+    def ratios(self, predictor: float, changes: Floats) -> Floats:
+        before, after = self.mean(np.array(predictor)), self.mean(predictor + changes)
+        return after / (1 - after) * ((1 - before) / before)
 
     def predictor(self, mean: Floats) -> Floats:
         return np.asarray(np.log(mean - self.low) - np.log(self.high - mean))

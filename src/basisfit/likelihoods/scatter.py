@@ -1,8 +1,8 @@
-"""How observations depart from their family's distribution: a location, spread and skew that vary with the inputs.
+"""How observations depart from their family's distribution: a spread and a skew that vary with the inputs.
 
 Under the family, the normal scores u of held-out rows would be standard normal. Here they are
 
-    u = location(x) + exp(spread(x)) · (q + tanh(skew(x)) · (√(1 + q²) − centre))
+    u = location + exp(spread(x)) · (q + tanh(skew(x)) · (√(1 + q²) − centre))
 
 which is the sinh-arcsinh transformation of a variable q, whose quantiles are kept in a table. It rises with q, so
 quantiles cannot cross, and the family's own quantile function keeps them within the range of y.
@@ -18,7 +18,6 @@ from basisfit.passes.data import Variables
 from basisfit.spaces.block import Block
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.marginal import Marginal
-from basisfit.tuning import TUNING
 
 _FEWEST_ROWS, _MOST_ROWS = 60, 8000
 _ITERATIONS = 8
@@ -33,19 +32,19 @@ _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(24)
 class Scatter:
     """Its functions take the inputs with the predictor as one more column."""
 
-    location: Shape
+    location: float
     spread: Shape
     skew: Shape
     centre: float
 
     @property
     def varying(self) -> list[str]:
-        return [name for name in ("location", "spread", "skew") if getattr(self, name).block.space.axes]
+        return [name for name in ("spread", "skew") if getattr(self, name).block.space.axes]
 
     def parameters(self, x: Floats, predictor: Floats) -> Floats:
         """(3, rows), for `skewed`."""
         x = np.vstack([x, predictor])
-        return np.array([self.location(x), self.spread(x), self.skew(x)])
+        return np.array([np.full(x.shape[1], self.location), self.spread(x), self.skew(x)])
 
     def skewed(self, q: Floats, parameters: Floats) -> Floats:
         location, spread, skew = parameters
@@ -62,8 +61,7 @@ def fit_scatter(scores: Floats, x: Floats, predictor: Floats, variables: Variabl
     # Legendre polynomials of the ranks, which change with the location, the spread and the skew in turn.
     columns = varying_columns(x, variables, ranks, ranks**2, ranks**3 - 0.6 * ranks)
     columns[2] = sorted({*columns[0], *columns[2]})  # about a fixed mean, a skew moves the median
-    if not TUNING.free_location:
-        columns[0] = []
+    columns[0] = []  # the fit has already placed the mean
     additives = [Additive(x, variables, own) if own else None for own in columns]
     constants, effects, coefficients = np.zeros((3, 1)), np.zeros((3, len(scores))), dict[int, Floats]()
     constants[1] = np.log(np.mean(np.abs(scores)) + 1e-9)
@@ -86,15 +84,15 @@ def fit_scatter(scores: Floats, x: Floats, predictor: Floats, variables: Variabl
     if not any(additives):
         return None
     values = _limited(constants + effects)
-    location, spread, skew = (
+    spread, skew = (
         Shape(
             Block.constant(constant) if additive is None else additive.block(coefficients[k], constant),
             float(values[k].min()),
             float(values[k].max()),
         )
-        for k, (additive, constant) in enumerate(zip(additives, constants[:, 0].tolist(), strict=True))
+        for k, additive, constant in zip((1, 2), additives[1:], constants[1:, 0].tolist(), strict=True)
     )
-    return Scatter(location, spread, skew, _centre(tail)), _unskewed(scores, values, _centre(tail))[0]
+    return Scatter(float(values[0, 0]), spread, skew, _centre(tail)), _unskewed(scores, values, _centre(tail))[0]
 
 
 def _with_predictor(variables: Variables, x: Floats) -> Variables:

@@ -46,7 +46,7 @@ class Fit:
         if max(used, default=0) >= columns or described != {(*numeric, *[False] * (columns - len(numeric)))}:
             raise ValueError("the model refers to inputs that it does not describe")
         scatters = [scatter for model in self.models if (scatter := model.noise.scatter)]
-        axes = [axis for s in scatters for shape in (s.location, s.spread, s.skew) for axis in shape.block.space.axes]
+        axes = [axis for s in scatters for shape in (s.spread, s.skew) for axis in shape.block.space.axes]
         if any(column > columns for axis in axes for column in axis.coordinate.columns):
             raise ValueError("the noise refers to inputs that the model does not describe")
         if self.classes and len(self.classes.modelled) != len(self.models):

@@ -1,7 +1,7 @@
 """The sums that a frozen model gathers from rows, in a form that adds and saves."""
 
 from dataclasses import dataclass, replace
-from operator import add
+from operator import add, or_
 
 import numpy as np
 
@@ -62,7 +62,7 @@ class Totals:
     ends: Floats  # (2, columns)
     products: Floats  # of 1 and the columns, each measured from its frozen median
     weight: float  # of all the rows, as it was given
-    response_ends: Floats  # (2, outputs)
+    unbounded: tuple[bool, ...]  # whether each output has left the bounds that its mean was held within
 
     @property
     def rows(self) -> int:
@@ -80,15 +80,11 @@ class Totals:
         return Totals(
             outputs,
             tuple(map(add, self.histograms, other.histograms)),
-            _widest(self.ends, other.ends),
+            np.array([np.minimum(self.ends[0], other.ends[0]), np.maximum(self.ends[1], other.ends[1])]),
             self.products + other.products,
             self.weight + other.weight,
-            _widest(self.response_ends, other.response_ends),
+            tuple(map(or_, self.unbounded, other.unbounded)),
         )
-
-
-def _widest(first: Floats, second: Floats) -> Floats:
-    return np.array([np.minimum(first[0], second[0]), np.maximum(first[1], second[1])])
 
 
 def noise_powers(fit: Fit, model: Model) -> tuple[int, ...]:
@@ -132,7 +128,7 @@ class Pool:
         bins = [len(bin_edges(s)) + 1 if s.shares is None else len(s.shares) for s in fit.support.spreads]
         if (
             found != wanted
-            or self.totals.response_ends.shape != (2, len(fit.models))
+            or len(self.totals.unbounded) != len(fit.models)
             or not self.totals.weight > 0
             or [len(counts) for counts in self.totals.histograms] != bins
             or (self.totals.ends.shape, self.totals.products.shape) != ((2, len(bins)), (len(bins) + 1,) * 2)

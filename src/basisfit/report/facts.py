@@ -18,7 +18,7 @@ from basisfit.report.wording import value_of
 from basisfit.tables.encoding import Input
 
 Facts = dict[str, Any]
-_MOST_RATIOS, _LEAST_LOG_RATIO = 5, 0.02
+_MOST_RATIOS, _LEAST_RATIO = 5, 1.02
 
 
 def facts_of(fit: Fit, quick: bool = True) -> Facts:
@@ -72,8 +72,9 @@ def _ratios(model: Model, population: Population) -> list[Facts]:
         effects = model.scale * partial_dependence(Draws(model, len(x)), x, own, grid)[0]
         ends = values[[effects.argmax(), effects.argmin()]]
         high, low = column.shown(ends) if column.kind == "label" else (value_of(column, end, 3) for end in ends)
-        if np.ptp(effects) > _LEAST_LOG_RATIO:
-            found.append({"input": column.name, "ratio": np.exp(np.ptp(effects)), "at": high, "against": low})
+        ratios = model.likelihood.link.ratios(float(model(x).mean()), effects)
+        if ratios.max() > _LEAST_RATIO * ratios.min():
+            found.append({"input": column.name, "ratio": ratios.max() / ratios.min(), "at": high, "against": low})
     return found
 
 

@@ -15,7 +15,6 @@ from basisfit.answers.effects import partial_dependence
 from basisfit.answers.intervals import multiplier
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
-from basisfit.likelihoods import Log
 from basisfit.report.canvas import BLUE, GREY, dots, legend, literal, name_axis, panels, placed, ratio_axis, shade
 from basisfit.report.view import View
 from basisfit.report.wording import length
@@ -121,8 +120,10 @@ def effects(view: View, ax: Any, features: Sequence[int | str] | None = None) ->
     factor = multiplier(view.model, view.x, 0.95, "confidence")
     ratio, reach = view.model.likelihood.link.ratio, []
 
+    typical = float(view.model(view.background).mean())
+
     def shown(effect: Floats | float) -> Floats:
-        return np.asarray(Log().mean(np.asarray(effect)) if ratio else effect)
+        return np.asarray(view.model.likelihood.link.ratios(typical, np.asarray(effect)) if ratio else effect)
 
     for axes, column in zip(all_axes, chosen, strict=True):
         grid, own = view.grid(column, 100), view.columns(column)

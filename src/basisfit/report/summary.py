@@ -20,7 +20,7 @@ _LIMITS = {
     "fixed": "fixed by the dimensions given",
 }
 _PARAMETERS = {
-    "frailty": "squared variation of the rate between rows",
+    "frailty": "frailty",
     "power": "variance power",
     "freedom": "degrees of freedom",
 }
@@ -96,7 +96,9 @@ class Summary:
         if noise := _noise(output):
             yield "Noise", noise
         if ratios := output["ratios"]:
-            each = (f"{one['input']} {number(one['ratio'])} ({one['at']} against {one['against']})" for one in ratios)
+            each = (
+                f"{number(one['ratio'])} for {one['input']} ({one['at']} against {one['against']})" for one in ratios
+            )
             yield "Odds ratios" if output["link"] == "logit" else "Ratios", "; ".join(each)
         kinds = {column["name"]: column["kind"] for column in self.facts["inputs"]}
         for cycle in output["cycles"]:

@@ -36,8 +36,7 @@ def upgraded_pool(content: Json) -> Json:
             for model, powers in zip(old["models"], totals["outputs"], strict=True)
         ]
         weight = float(_read(outputs[0][0][-1]["plain"]["gram"])[0, 0])
-        unbounded = _written(np.zeros((2, len(outputs))))  # only bounds on the link need the ends of y
-        totals = totals | {"outputs": outputs, "weight": weight, "response_ends": unbounded}
+        totals = totals | {"outputs": outputs, "weight": weight, "unbounded": [False] * len(outputs)}
     return {"frozen": upgraded_fit(old), "totals": totals}
 
 

@@ -107,7 +107,7 @@ class Serial(Record):
 
 
 class Scatter(Record):
-    location: Shape
+    location: float
     spread: Shape
     skew: Shape
     centre: float
@@ -284,7 +284,7 @@ class Totals(Record):
     ends: Numbers
     products: Numbers
     weight: float
-    response_ends: Numbers
+    unbounded: tuple[bool, ...]
 
 
 class Pool(Record):

@@ -64,8 +64,10 @@ class Values:
         """With a log link straightened above the largest value, which no mean within the data exceeds."""
         if not isinstance(likelihood.link, Log) or not self.found.high > 0:
             return likelihood
-        highest = self.found.high / np.min(self.rows.units) if not self.rows.y.any() else self.rows.y.max()
-        return replace(likelihood, link=Log(float(np.log(max(highest, self.found.high / np.max(self.rows.units))))))
+        highest = max(self.rows.y.max(), self.found.high / np.max(self.rows.units))
+        typical = self.rows.y.mean() or highest
+        # It is rounded up, so that a saved model gives no response away.
+        return replace(likelihood, link=Log(float(np.log(typical) + np.ceil(2 * np.log(highest / typical) + 0.1) / 2)))
 
     def bounds(self, exact: bool) -> Identity:
         """The link of a Gaussian fit. An `exact` function may carry on, unless it has stopped at a bound."""

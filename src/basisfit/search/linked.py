@@ -70,11 +70,9 @@ def _searched(
         if type(start.linearisation.likelihood) is not type(likelihood):
             start = replace(start, linearisation=replace(start.linearisation, likelihood=likelihood))
         if data.complete and serial is None and not any(factor.group for factor in data.factors):
-            # Amounts are skewed, so that a flexible curve would chase the largest.
-            versions = [
-                [one] if likelihood.unit_dispersion else with_cautious(one, working) for one in stack.candidates
-            ]
-            finalists += [Finalist.of(candidate, start, budget) for some in versions for candidate in some]
+            # Working rows are skewed, so that a flexible curve may chase a few.
+            versions = [version for one in stack.candidates for version in with_cautious(one, working)]
+            finalists += [Finalist.of(version, start, budget) for version in versions]
             stack, scoring = blended(finalists, budget)
         else:
             stack, scoring = yield from settled(stack, start, budget)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.likelihoods import Gaussian, Identity
+from basisfit.likelihoods import Gaussian
 from basisfit.model.assembly import linear_drift
 from basisfit.model.fit import Fit
 from basisfit.model.level_effects import level_blocks
@@ -41,10 +41,9 @@ def refit(frozen: Fit, sums: Totals) -> Fit:
     layout = replace(frozen.layout, encoding=replace(frozen.encoding, inputs=inputs), mean_weight=sums.mean_weight)
     fit = replace(frozen, layout=layout, support=support, rows_read=sums.rows)
     models = []
-    for model, own, ends in zip(fit.models, scaled_sums(sums), sums.response_ends.T, strict=True):
+    for model, own, unbounded in zip(fit.models, scaled_sums(sums), sums.unbounded, strict=True):
         refitted = _model(fit, model, own, _known_noise(model, frozen.layout.mean_weight, sums.mean_weight))
-        bounded = isinstance(link := model.likelihood.link, Identity) and not np.array_equal(link.mean(ends), ends)
-        models.append(replace(refitted, likelihood=Gaussian()) if bounded else refitted)  # y has left its bounds
+        models.append(replace(refitted, likelihood=Gaussian()) if unbounded else refitted)
     return replace(fit, models=tuple(models))
 
 

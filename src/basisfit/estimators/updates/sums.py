@@ -39,13 +39,13 @@ def gather(fit: Fit, batch: Batch, roles: Roles) -> Totals | None:
         check(((values < low) | (values > high)) & used, f"the value is outside the model's range, {_REMEDY}")
         edges = bin_edges(spread)
         histograms.append(np.bincount(np.searchsorted(edges, values[used]), minlength=len(edges) + 1).astype(float))
-    sums, ends, unit = [], [], fit.layout.mean_weight if roles.weight else 1.0
+    sums, unbounded, unit = [], [], fit.layout.mean_weight if roles.weight else 1.0
     labels = fit.classes.modelled if fit.classes else [None] * len(fit.models)
     for name, label, model in zip(cycle(roles.outputs), labels, fit.models, strict=False):
         rows = Response(name, missing_codes=model.missing_codes, exposure=roles.exposure, label=label).rows(
             batch, x, weights
         )
-        ends.append([rows.y.min(initial=model.centre), rows.y.max(initial=model.centre)])
+        unbounded.append(model.likelihood.linear and not np.array_equal(model.likelihood.link.mean(rows.y), rows.y))
         rows = model.linearisation(rows)
         rows = replace(rows, y=rows.y - total(model.tails, rows.x), weights=rows.weights * unit)
         noise = relative_noise(model.noise.shape, rows.x)
@@ -54,7 +54,7 @@ def gather(fit: Fit, batch: Batch, roles: Roles) -> Totals | None:
     x, medians = x[:, used], np.array([spread.at(np.full(1, 0.5)) for spread in fit.support.spreads])
     centred = np.vstack([np.ones(x.shape[1]), x - medians])
     extent, weight = np.array([x.min(axis=1), x.max(axis=1)]), unit * float(weights[used].sum())
-    return Totals(tuple(sums), tuple(histograms), extent, centred @ centred.T, weight, np.transpose(ends))
+    return Totals(tuple(sums), tuple(histograms), extent, centred @ centred.T, weight, tuple(unbounded))
 
 
 def _space_sums(space: Space, rows: Rows, model: Model) -> SpaceSums:
