@@ -82,9 +82,9 @@ def exchanged() -> None:
     import pickle
 
     from basisfit.estimators.fitting import fit_models
-from basisfit.estimators.output import Settings
     from basisfit.estimators.on_files import Columns
     from basisfit.estimators.options import projection_options, shrinkage_options
+    from basisfit.estimators.output import Settings
     from basisfit.tables.files import open_table
 
     def runner(parts, tally, merge):

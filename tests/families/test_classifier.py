@@ -45,9 +45,9 @@ def test_the_command_line_dask_and_statistics_agree(birds, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     X, y, _, model = birds
     X.assign(bird=y).to_csv("rows.csv", index=False)
-    assert run("fit rows.csv --y bird -o model.json --report page.html".split()) == 0
+    assert run(["fit", "rows.csv", "--y", "bird", "-o", "model.json", "--report", "page.html"]) == 0
     assert "crow, gull, wren" in capsys.readouterr().out
-    assert run("predict model.json rows.csv --interval confidence -o out.csv".split()) == 0
+    assert run(["predict", "model.json", "rows.csv", "--interval", "confidence", "-o", "out.csv"]) == 0
     written, expected = pd.read_csv("out.csv"), model.predict_proba(X)
     np.testing.assert_allclose(written.filter(like="probability_"), expected, atol=1e-5)
     assert (written.prediction == bf.load("model.json").predict(X)).all()

@@ -150,7 +150,26 @@ def test_files_and_dask_give_the_same_fit(family, model, tmp_path, monkeypatch):
     X, y, *_ = drawn(family, ROWS)
     pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y}).to_csv("rows.csv", index=False)
     assert run(f"fit rows.csv --y y --family {family} -o model.json".split()) == 0
-    assert run("predict model.json rows.csv --quantiles 0.1,0.9 --cdf y --sample 2 --seed 1 -o out.csv".split()) == 0
+    assert (
+        run(
+            [
+                "predict",
+                "model.json",
+                "rows.csv",
+                "--quantiles",
+                "0.1,0.9",
+                "--cdf",
+                "y",
+                "--sample",
+                "2",
+                "--seed",
+                "1",
+                "-o",
+                "out.csv",
+            ]
+        )
+        == 0
+    )
     written, spread = pd.read_csv("out.csv"), model.predict(X).std()
     np.testing.assert_allclose(written.prediction, model.predict(X), atol=1e-5 * spread)
     np.testing.assert_allclose(written.cdf, model.cdf(X, y), atol=1e-4)

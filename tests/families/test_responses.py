@@ -70,8 +70,11 @@ def test_exposure_multiplies_the_mean_in_every_interface(rng, tmp_path, monkeypa
     assert np.mean(claims <= model.predict_quantiles(x, 0.99, exposure=years)[:, 0]) > 0.985
     assert model.score(x, claims, exposure=years) > 0.5
     pd.DataFrame({"x": x[:, 0], "years": years, "claims": claims}).to_csv("rows.csv", index=False)
-    assert run("fit rows.csv --y claims --exposure years -o model.json --report page.html".split()) == 0
-    assert run("predict model.json rows.csv --exposure years -o out.csv".split()) == 0
+    assert (
+        run(["fit", "rows.csv", "--y", "claims", "--exposure", "years", "-o", "model.json", "--report", "page.html"])
+        == 0
+    )
+    assert run(["predict", "model.json", "rows.csv", "--exposure", "years", "-o", "out.csv"]) == 0
     np.testing.assert_allclose(pd.read_csv("out.csv").prediction, model.predict(x, exposure=years), rtol=1e-6)
     refitted = bf.Statistics(model).add(x, claims, exposure=years).refit()
     np.testing.assert_allclose(refitted.predict(x), model.predict(x), rtol=0.03)

@@ -70,7 +70,7 @@ class Target:
             return intervals.standard_error(model, support, x, column, self.order)
         factors = chain_rule.error_factors(link, [model(x, column, order) for order in range(self.order + 1)])
         if not self.order:
-            return factors[0] * intervals.standard_error(model, support, x)
+            return np.asarray(factors[0] * intervals.standard_error(model, support, x))
         drift = sum((factor * intervals.drift(model, support, x, column, k)) ** 2 for k, factor in enumerate(factors))
         variance = model.scale**2 * sum(block.mixed_variance(x, column, factors) for block in model.blocks)
         return np.asarray(np.sqrt(variance + drift))

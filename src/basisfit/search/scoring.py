@@ -131,8 +131,8 @@ def refitted(stack: Stack, scoring: Scoring, budget: Budget) -> Job[Stack]:
 
 def _alike(first: Scoring, second: Scoring) -> bool:
     """Whether their likelihoods have about the same parameters, and their dispersions the same source."""
-    parameters = ([*one.linearisation.likelihood.parameters.values()] for one in (first, second))
-    return first.known == second.known and np.allclose(*parameters, rtol=_SAME_PARAMETER, atol=0)
+    before, after = ([*one.linearisation.likelihood.parameters.values()] for one in (first, second))
+    return first.known == second.known and np.allclose(before, after, rtol=_SAME_PARAMETER, atol=0)
 
 
 def level_effects_of(working: Data, blocks: list[Block], noise: float) -> Job[tuple[list[Block], tuple[Factor, ...]]]:
