@@ -52,9 +52,13 @@ class Tuning:
     deviance_ridge: float = 1.0  # as `share_ridge`
     moved_predictor: float = 1.0  # the mean square by which a search must move the predictor, to be made again
     tolerated_error: float = 1.2  # the squared error, over the Gaussian fit's, of a family that the rows bear out
-    # Error variances grow by these factors, as the functions were chosen on the same rows.
-    selection_widening: float = 1.08
-    scarcity_widening: float = 0.7
+    # What a fit leaves out.
+    omitted_ridge: float = 0.2  # on the simple functions of each input, which keeps their errors finite on few rows
+    weak_inputs: float = 3.0  # up to so many inputs, each may well have an effect too weak to see
+    omitted_waves: float = 0.3  # the probability that such an effect is not straight
+    unseen_bias: float = 1.5  # the squared bias on many rows, over the part that cells of the inputs show
+    turning_error: float = 2.0  # the error variance that each number in a turned axis adds on many rows, as dimensions
+
     drift: float = 1.5  # the standard error for each width of distance from the data, in spreads of the signal
 
 

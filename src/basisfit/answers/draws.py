@@ -19,7 +19,7 @@ class Draws:
     def __init__(self, model: Model, columns: int, count: int = 0, seed: int | np.random.Generator = 0) -> None:
         generator, self.size, self.model = np.random.default_rng(seed), 1 + count, model
         self._parts = []
-        for block in model.blocks:
+        for block in model.error_blocks:
             coefficients = block.coefficients + np.pad(block.coefficient_errors(generator, count), ((1, 0), (0, 0)))
             involves = block.space.involves(columns) & np.reshape(coefficients.any(axis=0), (-1, 1))
             self._parts.append((block.space, coefficients, involves))

@@ -36,7 +36,7 @@ def _through_link(fit: Fit, model: Model, box: Box, held: Floats) -> tuple[float
     if fit.normalised:
         weights = weights / sum(one.mean(x) for one in models)
     slopes, variance = weights * (link.slope(predictor) if link.ratio else 1.0), 0.0
-    for block in model.blocks:
+    for block in model.error_blocks:
         if block.root is not None:
             variance += float(np.sum((_weighted_sums(block.space, x, slopes) @ block.root) ** 2))
         else:  # level effects, which the box leaves alone
@@ -47,7 +47,7 @@ def _through_link(fit: Fit, model: Model, box: Box, held: Floats) -> tuple[float
 def _of_predictor(model: Model, box: Box, held: Floats) -> tuple[float, float]:
     volume = math.prod(upper - lower for lower, upper in box.values())
     value, variance = (model.centre * volume if model.centre else 0.0), 0.0
-    for block in model.blocks:
+    for block in model.error_blocks:
         if block.deviations is not None:  # level effects, which the box leaves alone
             value += model.scale * volume * float(block(held[:, None])[0])
             variance += volume**2 * float(block.variance(held[:, None])[0])

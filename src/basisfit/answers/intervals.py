@@ -22,10 +22,11 @@ def standard_error(model: Model, support: Support, x: Floats, column: int = 0, o
 
 
 def drift(model: Model, support: Support, x: Floats, column: int = 0, order: int = 0) -> Floats:
-    distance = support.distance(x)
+    """The error that the model's functions do not carry: from distance to the data, and from any bias."""
+    error = support.distance(x, model.drift)
     if order:
-        distance = np.minimum(10 * distance, 1) / support.spreads[column].width ** order
-    return model.drift * model.scale * distance
+        return model.scale * np.minimum(10 * error, max(model.drift)) / support.spreads[column].width ** order
+    return np.asarray(model.scale * np.hypot(error, model.bias))
 
 
 def multiplier(model: Model, x: Floats, level: float, kind: Kind, column: int = 0, order: int = 0) -> float:

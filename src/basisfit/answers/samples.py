@@ -40,7 +40,7 @@ class Sampler:
         if not isinstance(size, int | np.integer) or size < 1:
             raise BasisfitError(f"size must be a whole number from 1 up, not {size!r}")
         self._fit, self._size, self._kind = fit, int(size), kind
-        self._check(sum(len(block.space) for model in fit.models for block in model.blocks))
+        self._check(sum(len(block.space) for model in fit.models for block in model.error_blocks))
         generator = np.random.default_rng(seed)
         self._versions = [_Versions.of(model, len(fit.encoding.sources), size, generator) for model in fit.models]
         self._seed = int(generator.integers(2**62))

@@ -72,7 +72,7 @@ class Target:
         if not self.order:
             return np.asarray(factors[0] * intervals.standard_error(model, support, x))
         drift = sum((factor * intervals.drift(model, support, x, column, k)) ** 2 for k, factor in enumerate(factors))
-        variance = model.scale**2 * sum(block.mixed_variance(x, column, factors) for block in model.blocks)
+        variance = model.scale**2 * sum(block.mixed_variance(x, column, factors) for block in model.error_blocks)
         return np.asarray(np.sqrt(variance + drift))
 
     def interval(self, level: float, kind: intervals.Kind, band: Floats) -> Callable[..., Floats]:

@@ -20,7 +20,9 @@ from basisfit.projection.estimator import Search, project
 from basisfit.projection.options import Projection
 from basisfit.search.estimator import shrink
 from basisfit.search.families import Comparison, Values, is_exact, is_too_regular, simplest
+from basisfit.search.lack_of_fit import lack_of_fit
 from basisfit.search.linked import scored
+from basisfit.search.omitted import with_omitted
 from basisfit.spaces.block import Block
 from basisfit.terms.structure import Structure
 
@@ -69,7 +71,9 @@ def fit_output(preparation: Preparation, response: Response, place: int, setting
         attempt = yield from _gaussian(prepare(additive=True), settings)
     else:
         attempt = yield from _linked(prepare(additive=False), values, likelihood, settings)
-    model, search = assemble(attempt.fitted, attempt.offsets, attempt.prepared.rows), attempt.search
+    fitted = replace(attempt.fitted, estimate=with_omitted(attempt.fitted.estimate))
+    model, search = assemble(fitted, attempt.offsets, attempt.prepared.rows), attempt.search
+    model = replace(model, bias=(yield from lack_of_fit(fitted)))
     model = replace(model, selection=search.selection() if search else None, notes=tuple(attempt.notes))
     if likelihood is None:
         bounded = Gaussian(values.bounds(is_exact(attempt.fitted)))

@@ -11,8 +11,9 @@ from basisfit.likelihoods.linearisation import Linearisation
 from basisfit.likelihoods.noise_function import relative_noise
 from basisfit.likelihoods.scatter import fit_scatter
 from basisfit.model.continuation import continuation
+from basisfit.model.drift import drift_of
 from basisfit.model.level_effects import level_blocks, level_leverages
-from basisfit.model.model import Model, Quality
+from basisfit.model.model import Model
 from basisfit.model.noise import Noise, noise_quantiles, passes_for_normal
 from basisfit.model.solution import Estimate, affordable_rows
 from basisfit.model.validation import held_out, quality
@@ -20,12 +21,11 @@ from basisfit.passes.data import Data, Variables
 from basisfit.passes.jobs import Job
 from basisfit.passes.sums import Rows
 from basisfit.spaces.block import Block, total
-from basisfit.tuning import TUNING
 
 _HEADROOM = 0.3  # of the log mean, for new rows just beyond the old
 _FEWEST_RUNS = 50  # of correlated residuals, to say anything about their distribution
 _KNOWN_FREEDOM = 1e9
-_LEAST_LINK_SPREAD = 0.3  # on the scale of a link: a flat fit is no proof that nothing changes beyond the data
+_HIDDEN_UNDER_A_LINK = 0.3  # on the scale of a link: a flat fit is no proof that nothing changes beyond the data
 
 
 @dataclass(frozen=True)
@@ -105,9 +105,7 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int) -> Model:
         highest = at.centre + at.scale * float(total(fitted.blocks, data.sample.x).max())
         at = replace(at, likelihood=replace(at.likelihood, link=Log(min(link.ceiling, highest + _HEADROOM))))
     scores = quality(estimate, at, observed, scheme, predictor)
-    drift = linear_drift(scores, noise.level)
-    if at.likelihood.link.ratio:
-        drift = TUNING.drift * max(float(np.std(part.sample.y - residuals.y)), _LEAST_LINK_SPREAD / at.scale)
+    hidden = _HIDDEN_UNDER_A_LINK / at.scale if at.likelihood.link.ratio else noise.level
     return Model(
         data.response.name,
         at.centre,
@@ -119,7 +117,7 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int) -> Model:
         solution.errors,
         data.factors,
         noise,
-        drift,
+        drift_of(fitted.blocks, data, hidden),
         rows,
         float(fitted.dimension),
         solution.limit,
@@ -129,11 +127,6 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int) -> Model:
         likelihood=at.likelihood,
         information=at.information,
     )
-
-
-def linear_drift(scores: Quality, noise_level: float) -> float:
-    """Beyond the data, a function may change as much as it does within them, or as much as the noise could hide."""
-    return float(TUNING.drift * max(max(scores.r_squared, 0) ** 0.5, noise_level))
 
 
 def _with_distribution(noise: Noise, fitted: Fitted, observed: Rows, left_out: Floats, standard: Floats) -> Noise:

@@ -35,7 +35,7 @@ class Fit:
 
     def __post_init__(self) -> None:
         columns = len(self.encoding.sources)
-        blocks = [block for model in self.models for block in model.blocks]
+        blocks = [block for model in self.models for block in model.error_blocks]
         blocks += [model.noise.shape.block for model in self.models if model.noise.shape]
         used = [column for block in blocks for axis in block.space.axes for column in axis.coordinate.columns]
         numeric = [column.kind != "label" for column in self.encoding.inputs]
@@ -49,6 +49,8 @@ class Fit:
         axes = [axis for s in scatters for shape in (s.spread, s.skew) for axis in shape.block.space.axes]
         if any(column > columns for axis in axes for column in axis.coordinate.columns):
             raise ValueError("the noise refers to inputs that the model does not describe")
+        if any(len(model.drift) != columns for model in self.models):
+            raise ValueError("a model needs a drift for each column")
         if self.classes and len(self.classes.modelled) != len(self.models):
             raise ValueError("the classes do not match their models")
         if not all(model.members and model.scale > 0 and model.information > 0 for model in self.models):

@@ -61,7 +61,7 @@ class Model:
     errors: tuple[Block, ...]  # zero functions, with further errors
     factors: tuple[Factor, ...]  # the categories whose effects are blocks of their own, and any group
     noise: Noise
-    drift: float  # the error that each width of distance from the data adds
+    drift: tuple[float, ...]  # for each column, the error that each width of distance from the data adds
     rows: int
     dimension: float  # effective
     limit: Limit
@@ -72,6 +72,8 @@ class Model:
     support: Support | None = None  # of its own rows, if it lacks some that other outputs have
     missing_codes: tuple[float, ...] = ()  # values of y, such as -999, that were taken for gaps
     likelihood: Likelihood = field(default_factory=Gaussian)
+    bias: float = 0.0  # the typical size of what the terms cannot express
+    checks: tuple[str, ...] = ()  # those that the residuals failed, in words
     information: float = 1.0  # the unit of the working rows' weights
 
     @property
@@ -82,7 +84,11 @@ class Model:
 
     @property
     def blocks(self) -> list[Block]:
-        return [*(member.block for member in self.members), *self.levels, *self.offsets, *self.tails, *self.errors]
+        return [*(member.block for member in self.members), *self.levels, *self.offsets, *self.tails]
+
+    @property
+    def error_blocks(self) -> list[Block]:
+        return [*self.blocks, *self.errors]
 
     def __call__(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
         """The predictor, or its derivative in one column."""
@@ -105,4 +111,4 @@ class Model:
         return float(self.noise_variance(self.likelihood.link.mean(np.array([self.centre])))[0])
 
     def standard_error(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
-        return self.scale * np.sqrt(total_variance(self.blocks, x, column, order))
+        return self.scale * np.sqrt(total_variance(self.error_blocks, x, column, order))

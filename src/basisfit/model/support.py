@@ -1,5 +1,6 @@
 """Where the training data lie, described without keeping any row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -94,15 +95,21 @@ class Support:
             ]
         )
 
-    def distance(self, x: Floats) -> Floats:
-        """Zero where the data support a query; otherwise about how far it is from them, in widths of the data."""
-        distance = np.zeros(x.shape[1])
-        for spread, values in zip(self.spreads, x, strict=True):
-            np.maximum(distance, spread.distance(values), out=distance)
+    def distance(self, x: Floats, scales: Sequence[float] | None = None) -> Floats:
+        """Zero where the data support a query; otherwise about how far it is from them, in widths of the data.
+
+        With `scales`, a distance along each column is multiplied by its own.
+        """
+        distance, scales = np.zeros(x.shape[1]), scales or [1.0] * len(x)
+        for spread, values, scale in zip(self.spreads, x, scales, strict=True):
+            np.maximum(distance, scale * spread.distance(values), out=distance)
         paired = {column for pair in self.pairs for column in (pair.first, pair.second)}
         cells = {column: _cell(self.spreads[column].ranks(x[column])) for column in paired}
         for pair in self.pairs:
-            np.maximum(distance, pair.distances[cells[pair.first], cells[pair.second]], out=distance)
+            scale = max(scales[pair.first], scales[pair.second])
+            np.maximum(
+                distance, scale * pair.distances[cells[pair.first], cells[pair.second]].astype(float), out=distance
+            )
         return distance
 
 

@@ -163,10 +163,15 @@ class Data:
             return (yield from self.sums([space], tolerance))[0]
         places = known[0].places_of(space)
         order, shared = np.argsort(places < 0, kind="stable"), places[places >= 0]
-        tally = partial(_add_rows, space.subspace(order), self.factors, known=len(shared))
-        sums = self._adjusted((yield from self.tally([tally]))[0])
+        sums = yield from self.partial_sums(space.subspace(order), len(shared))
         sums.gram[: len(shared), : len(shared)] = known[1][shared][:, shared]
         return sums.of_functions(np.argsort(order))
+
+    def partial_sums(self, space: Space, known: int) -> Job[Sums]:
+        """Sums whose Gram matrix may be wrong among the first `known` functions, which saves summing it."""
+        if self.serial is not None:
+            return (yield from self.sums([space]))[0]
+        return self._adjusted((yield from self.tally([partial(_add_rows, space, self.factors, known=known)]))[0])
 
     def sketch(self, space: Space) -> Job[Sums]:
         """Sums whose Gram matrix is only the sample's, so that their cost is linear in the terms.

@@ -37,7 +37,6 @@ class CurvePosterior(Posterior):
     noise_variance: float
     evidence: float
     featured: float  # the probability that there is a feature
-    widening: float = 1.0
 
     @property
     def prior_root(self) -> Floats:  # type: ignore[override]

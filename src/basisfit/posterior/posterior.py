@@ -7,13 +7,12 @@ class Posterior:
     """The coefficients given the data. The precision gives leverages, and the error covariance gives intervals:
 
     inverse precision = root · rootᵀ
-    error covariance = widening · noise_variance · root · rootᵀ + prior_root · prior_rootᵀ
+    error covariance = noise_variance · root · rootᵀ + prior_root · prior_rootᵀ
     """
 
     mean: Floats
     root: Floats
     prior_root: Floats  # the error that comes from not knowing the prior
-    widening: float  # for having chosen the functions on the same rows
     determined: Floats  # each coefficient's share of the effective dimension
     noise_variance: float  # of a row of weight 1
     evidence: float  # its log, up to a constant that depends on the rows alone

@@ -14,7 +14,6 @@ from basisfit.posterior.dense import Centred, Dense, lapack, maximise_evidence
 from basisfit.posterior.evidence import Dispersion
 from basisfit.posterior.posterior import Posterior
 from basisfit.posterior.prior import Normal, Prior
-from basisfit.tuning import TUNING
 
 
 def solve(priors: Sequence[Prior], sums: Sums, steps: int) -> tuple[Posterior, tuple[Prior, ...]]:
@@ -71,10 +70,6 @@ class Joint(Posterior):
         shares = (self.dense.determined[self.places(term)] for term in range(len(self.normals)))
         pairs = zip(shares, self.normals, strict=True)
         return np.concatenate([[1.0], *(s if n.root is None else np.full(n.size, s.sum() / n.size) for s, n in pairs)])
-
-    @property
-    def widening(self) -> float:  # type: ignore[override]
-        return TUNING.selection_widening + TUNING.scarcity_widening * sum(normal.scarcity for normal in self.normals)
 
     @cached_property
     def prior_root(self) -> Floats:  # type: ignore[override]

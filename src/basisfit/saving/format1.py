@@ -19,7 +19,8 @@ _GAUSSIAN = {"name": "gaussian", "link": {"type": "identity"}}
 
 
 def upgraded_fit(fit: Json) -> Json:
-    return fit | {"models": [_model(model, fit["method"] == "projection") for model in fit["models"]]} | _support(fit)
+    projection, columns = fit["method"] == "projection", len(fit["support"]["spreads"])
+    return fit | {"models": [_model(model, projection, columns) for model in fit["models"]]} | _support(fit)
 
 
 def upgraded_pool(content: Json) -> Json:
@@ -40,7 +41,7 @@ def upgraded_pool(content: Json) -> Json:
     return {"frozen": upgraded_fit(old), "totals": totals}
 
 
-def _model(model: Json, projection: bool) -> Json:
+def _model(model: Json, projection: bool, columns: int) -> Json:
     shares, blocks = model["shares"], model["blocks"]
     roles: dict[str, list[Json]] = {"members": [], "levels": [], "offsets": [], "tails": [], "errors": []}
     for place, (share, block) in enumerate(zip(shares, blocks[: len(shares)], strict=True)):
@@ -61,7 +62,7 @@ def _model(model: Json, projection: bool) -> Json:
         noise = noise | {"shape": noise["shape"] | {"block": _block(noise["shape"]["block"])}}
     drift = 1.5 * max(max(model["quality"]["r_squared"], 0) ** 0.5, noise["level"])
     kept = {name: value for name, value in model.items() if name not in ("blocks", "shares")}
-    return kept | roles | _support(model) | {"noise": noise, "drift": drift, "likelihood": _GAUSSIAN}
+    return kept | roles | _support(model) | {"noise": noise, "drift": [drift] * columns, "likelihood": _GAUSSIAN}
 
 
 def _prior(model: Json, place: int, projection: bool) -> str:

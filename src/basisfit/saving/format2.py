@@ -194,7 +194,7 @@ class Model(Record):
     errors: tuple[Block, ...]
     factors: tuple[Factor, ...]
     noise: Noise
-    drift: float
+    drift: tuple[float, ...]
     rows: int
     dimension: float
     limit: Literal["noise", "stability", "terms", "precision", "fixed"]
@@ -205,6 +205,8 @@ class Model(Record):
     support: Support | None
     likelihood: Likelihood
     missing_codes: tuple[float, ...] = ()
+    bias: float = 0.0
+    checks: tuple[str, ...] = ()
     information: float = 1.0
 
 

@@ -10,6 +10,7 @@ from basisfit.arrays import Floats
 from basisfit.model.member import Member
 from basisfit.passes.data import GRID_TOLERANCE, Data
 from basisfit.passes.jobs import Job
+from basisfit.passes.sample import SAMPLE_ROWS
 from basisfit.passes.sums import Sums
 from basisfit.posterior.curve_prior import CurvePosterior, CurvePrior
 from basisfit.posterior.posterior import Posterior
@@ -93,7 +94,10 @@ class Candidate:
     def member(self, share: float = 1.0, shift: Floats | float = 0.0) -> Member:
         """As part of a model. `shift` moves the coefficients away from the posterior mean, and adds to their error."""
         posterior = self.posterior
-        errors = [posterior.root * (posterior.widening * posterior.noise_variance) ** 0.5, posterior.prior_root]
+        # Axes are turned on the pilot's rows. Later rows can mend their error only in part.
+        turned = self.products.fitted_numbers if self.products and self.sums.count > SAMPLE_ROWS else 0
+        variance = posterior.noise_variance * (1 + TUNING.turning_error * turned / posterior.dimension)
+        errors = [posterior.root * variance**0.5, posterior.prior_root]
         errors += [np.reshape(shift, (-1, 1))] * bool(np.any(shift))
         block = Block.with_errors(self.space, share * (posterior.mean + shift), share**0.5 * np.hstack(errors))
         priors = tuple((term.prior.name, len(term.space)) for term in self.terms)

@@ -1,5 +1,6 @@
 """A new fit in a model's frozen spaces, from sums alone."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -7,7 +8,6 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.likelihoods import Gaussian
-from basisfit.model.assembly import linear_drift
 from basisfit.model.fit import Fit
 from basisfit.model.level_effects import level_blocks
 from basisfit.model.member import Member
@@ -23,7 +23,9 @@ from basisfit.spaces.block import Block
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.space import Space
+from basisfit.tuning import TUNING
 
+_FAR_NOISIER = 2.0  # than the frozen model's rows, in variance
 _NEWTON_STEPS = 20  # the priors start afresh
 
 
@@ -111,15 +113,17 @@ def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]], known: float | N
     )
     if not model.likelihood.linear or fit.layout.exposure:  # the working rows do not show the errors in y
         quality = replace(model.quality, scheme="that of the earlier fit")
+    rougher = model.likelihood.linear and noise > _FAR_NOISIER * model.noise.level**2
     freedom = model.noise.freedom if known else max(count - dimension, 1.0)
     return replace(
         model,
         members=tuple(members),
         levels=tuple(effects),
         offsets=(),
-        errors=(),
+        errors=tuple(_still_omitted(model, len(fit.encoding.sources))),
         noise=replace(model.noise, level=noise**0.5, freedom=freedom),
-        drift=model.drift if model.likelihood.link.ratio else linear_drift(quality, noise**0.5),
+        drift=tuple(max(own, TUNING.drift * noise**0.5) if rougher else own for own in model.drift),
+        checks=(),
         rows=int(count),
         dimension=dimension,
         limit="fixed",
@@ -128,6 +132,15 @@ def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]], known: float | N
         support=None,
         notes=("refitted from statistics, in the spaces of an earlier fit",),
     )
+
+
+def _still_omitted(model: Model, columns: int) -> Iterator[Block]:
+    """The errors along the inputs that the frozen spaces lack, about which no further row can tell."""
+    held = np.any([block.space.involves(columns).any(axis=0) for block in model.blocks], axis=0)
+    for block in model.errors:
+        involves = block.space.involves(columns)
+        if block.root is not None and (chosen := involves.any(axis=1) & ~involves[:, held].any(axis=1)).any():
+            yield Block(block.space.subspace(chosen), block.coefficients[chosen], block.root[chosen])
 
 
 def _least_squares(space: Space, plain: Sums, precise: Sums, meat: Floats | None) -> tuple[Member, float]:
