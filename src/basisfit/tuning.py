@@ -42,6 +42,7 @@ class Tuning:
     cost_of_choice: float = 1.0  # for each unit of log odds against its terms
     cost_of_fitting: float = 0.5  # for each number inside its functions that was fitted to y
     selection_optimism: float = 0.5  # noise variances for each degree of freedom in products, beyond the usual two
+    score_optimism: float = 0.4  # the same in the summary's score, as degrees of freedom
     share_ridge: float = 0.25  # in standard errors of the difference between two losses
     least_share: float = 0.08  # a candidate that would get less is not worth its size and time
 

@@ -88,7 +88,8 @@ class Target:
 
         def ends(x: Floats, exposure: Floats | float = 1.0) -> Floats:
             if self.order:
-                return exposure * (self.values(x)[:, None] + sides * (self.errors(x).T * factors).T[:, None])
+                reach = self.errors(x) * np.reshape(factors, (-1, 1))
+                return np.asarray(exposure * (self.values(x)[:, None] + sides * reach[:, None]))
             each = predictives(self.fit, x, exposure)
             if kind == "prediction":
                 return np.array([one.quantile(sides * ndtri((1 + level) / 2)) for one in each])

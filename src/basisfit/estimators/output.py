@@ -8,8 +8,9 @@ import numpy as np
 
 from basisfit.likelihoods import Gaussian, Likelihood
 from basisfit.likelihoods.linearisation import Linearisation
-from basisfit.model.assembly import Fitted, assemble
+from basisfit.model.assembly import assemble
 from basisfit.model.classes import Classes
+from basisfit.model.fitted import Fitted
 from basisfit.model.model import Model
 from basisfit.model.outliers import outliers_share, trimmed
 from basisfit.model.solution import Estimate
@@ -23,6 +24,7 @@ from basisfit.search.families import Comparison, Values, is_exact, is_too_regula
 from basisfit.search.lack_of_fit import lack_of_fit
 from basisfit.search.linked import scored
 from basisfit.search.omitted import with_omitted
+from basisfit.search.weights import weighting_of
 from basisfit.spaces.block import Block
 from basisfit.terms.structure import Structure
 
@@ -65,14 +67,16 @@ def fit_output(preparation: Preparation, response: Response, place: int, setting
     prepare = partial(preparation.prepare, response, place, settings.screens, centred, isinstance(method, Projection))
     rows = response.usable(preparation.batch, preparation.x, preparation.weights)[0]
     values = Values(preparation.profile.ranges[response.name], rows, preparation.layout.mean_weight)
-    if likelihood is None:
-        attempt = yield from _chosen(prepare, values, settings)
-    elif likelihood.linear:
-        attempt = yield from _gaussian(prepare(additive=True), settings)
-    else:
-        attempt = yield from _linked(prepare(additive=False), values, likelihood, settings)
+    attempt = yield from _attempted(prepare, values, settings)
+    if (
+        preparation.layout.weight
+        and settings.screens
+        and (weighting := weighting_of(attempt.fitted, values.mean_weight))
+    ):
+        attempt = yield from _attempted(partial(_discounted, prepare, weighting.design_effect), values, settings)
+        attempt = replace(attempt, fitted=replace(attempt.fitted, weighting=weighting))
     fitted = replace(attempt.fitted, estimate=with_omitted(attempt.fitted.estimate))
-    model, search = assemble(fitted, attempt.offsets, attempt.prepared.rows), attempt.search
+    model, search = assemble(fitted, attempt.offsets, attempt.prepared.rows, preparation.encoding), attempt.search
     model = replace(model, bias=(yield from lack_of_fit(fitted)))
     model = replace(model, selection=search.selection() if search else None, notes=tuple(attempt.notes))
     if likelihood is None:
@@ -81,6 +85,21 @@ def fit_output(preparation: Preparation, response: Response, place: int, setting
     if response.label is not None:
         model = replace(model, name=f"{response.name} = {response.label}")
     return Output(model, attempt.prepared.data, search)
+
+
+def _discounted(prepare: Callable[..., Prepared], design_effect: float, additive: bool) -> Prepared:
+    prepared = prepare(additive=additive)
+    data = replace(prepared.data, copies=prepared.data.copies * design_effect)
+    note = f"the weights are not precisions, so the rows count as {data.effective_count:,.0f} of equal weight"
+    return replace(prepared, data=data, notes=(*prepared.notes, note))
+
+
+def _attempted(prepare: Callable[..., Prepared], values: Values, settings: Settings) -> Job[_Attempt]:
+    if settings.likelihood is None:
+        return (yield from _chosen(prepare, values, settings))
+    if settings.likelihood.linear:
+        return (yield from _gaussian(prepare(additive=True), settings))
+    return (yield from _linked(prepare(additive=False), values, settings.likelihood, settings))
 
 
 def _chosen(prepare: Callable[..., Prepared], values: Values, settings: Settings) -> Job[_Attempt]:

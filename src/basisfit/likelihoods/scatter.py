@@ -46,13 +46,16 @@ class Scatter:
         x = np.vstack([x, predictor])
         return np.array([np.full(x.shape[1], self.location), self.spread(x), self.skew(x)])
 
+    def unskewed(self, scores: Floats, parameters: Floats) -> Floats:
+        return _unskewed(scores, parameters, self.centre)[0]
+
     def skewed(self, q: Floats, parameters: Floats) -> Floats:
         location, spread, skew = parameters
         return np.asarray(location + np.exp(spread) * (q + np.tanh(skew) * (np.hypot(1, q) - self.centre)))
 
 
-def fit_scatter(scores: Floats, x: Floats, predictor: Floats, variables: Variables) -> tuple[Scatter, Floats] | None:
-    """The scatter and the q of some rows, or None if the evidence is that the scores are alike everywhere."""
+def fit_scatter(scores: Floats, x: Floats, predictor: Floats, variables: Variables) -> Scatter | None:
+    """None if the evidence is that the scores are alike everywhere."""
     if len(scores) < _FEWEST_ROWS:
         return None
     some = slice(None, None, -(-len(scores) // _MOST_ROWS))
@@ -92,7 +95,7 @@ def fit_scatter(scores: Floats, x: Floats, predictor: Floats, variables: Variabl
         )
         for k, additive, constant in zip((1, 2), additives[1:], constants[1:, 0].tolist(), strict=True)
     )
-    return Scatter(float(values[0, 0]), spread, skew, _centre(tail)), _unskewed(scores, values, _centre(tail))[0]
+    return Scatter(float(values[0, 0]), spread, skew, _centre(tail))
 
 
 def _with_predictor(variables: Variables, x: Floats) -> Variables:

@@ -1,78 +1,34 @@
 """From an estimate to the finished model of one output."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.likelihoods import Log
 from basisfit.likelihoods.calibration import calibrated
-from basisfit.likelihoods.linearisation import Linearisation
-from basisfit.likelihoods.noise_function import relative_noise
 from basisfit.likelihoods.scatter import fit_scatter
+from basisfit.model.checks import failed_checks
 from basisfit.model.continuation import continuation
 from basisfit.model.drift import drift_of
-from basisfit.model.level_effects import level_blocks, level_leverages
+from basisfit.model.fitted import Fitted
 from basisfit.model.model import Model
 from basisfit.model.noise import Noise, noise_quantiles, passes_for_normal
 from basisfit.model.solution import Estimate, affordable_rows
 from basisfit.model.validation import held_out, quality
 from basisfit.passes.data import Data, Variables
-from basisfit.passes.jobs import Job
 from basisfit.passes.sums import Rows
 from basisfit.spaces.block import Block, total
+from basisfit.tables.encoding import Encoding
 
 _HEADROOM = 0.3  # of the log mean, for new rows just beyond the old
 _FEWEST_RUNS = 50  # of correlated residuals, to say anything about their distribution
+_NOISY, _COPIED = 1e-6, 1.05  # residuals of an exact fit, or of copies, would fail any check
 _KNOWN_FREEDOM = 1e9
 _HIDDEN_UNDER_A_LINK = 0.3  # on the scale of a link: a flat fit is no proof that nothing changes beyond the data
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """An estimate on the working rows of `at`. `observed` are the rows of its sample as they were."""
-
-    estimate: Estimate
-    at: Linearisation
-    observed: Rows
-    levels: list[Block]  # the effects of large categories
-    dimension: float  # effective, with theirs
-
-    @classmethod
-    def of(cls, estimate: Estimate, at: Linearisation, observed: Rows) -> Job["Fitted"]:
-        solution, data, levels, used = estimate.solution, estimate.data, list[Block](), 0.0
-        if data.factors:
-            sums = yield from data.minus(solution.blocks).level_sums()
-            levels, used = level_blocks(sums, data.factors, solution.noise_variance)
-        return cls(estimate, at, observed, levels, solution.dimension + used)
-
-    @property
-    def blocks(self) -> list[Block]:
-        return [*self.estimate.solution.blocks, *self.levels]
-
-    def free(self, residuals: Rows) -> Floats:
-        """One less each row's leverage."""
-        solution, data = self.estimate.solution, self.estimate.data
-        free = 1 - (solution.leverages(residuals) if data.complete else solution.dimension / data.count)
-        # A residual too large for its leverage shows that a blend's leader has overstated that leverage.
-        least = np.minimum(residuals.y**2 * residuals.weights / (9 * solution.noise_variance + 1e-300), 0.5)
-        return np.asarray(
-            np.maximum(free, least) * (1 - level_leverages(self.levels, solution.noise_variance, residuals))
-        )
-
-    def left_out(self, observed: Rows) -> tuple[Floats, Floats]:
-        """The mean and the variance of y at some of the rows that were fitted, as if each had been left out."""
-        at, rows = self.at, self.at(observed)
-        noise = relative_noise(self.estimate.shape, rows.x) ** 2
-        residuals = replace(rows, y=rows.y - total(self.blocks, rows.x), weights=rows.weights / noise)
-        free = self.free(residuals)
-        mean = at.likelihood.link.mean(at.centre + at.scale * (rows.y - residuals.y / free))
-        shared = sum(1 / factor.ratio for factor in self.estimate.data.factors if factor.group) * rows.weights
-        dispersion = self.estimate.solution.noise_variance * (noise / free + shared) * at.noise_unit / observed.weights
-        return mean * rows.units, dispersion * rows.units * at.likelihood.variance(mean, rows.units)
-
-
-def assemble(fitted: Fitted, offsets: list[Block], rows: int) -> Model:
+def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding) -> Model:
     estimate, at, levels = fitted.estimate, fitted.at, fitted.levels
     solution, data = estimate.solution, estimate.data
     time = estimate.serial.column if estimate.serial else next(iter(data.variables.dates), None)
@@ -94,18 +50,22 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int) -> Model:
         group_level=sum(solution.noise_variance / factor.ratio for factor in groups) ** 0.5,
         serial=estimate.serial,
         known=data.noise is not None,
+        design_effect=fitted.weighting.design_effect,
     )
+    hidden = _HIDDEN_UNDER_A_LINK / at.scale if at.likelihood.link.ratio else noise.level
+    drift, checks = drift_of(fitted.blocks, data, hidden), tuple[str, ...]()
     if solution.noise_variance > 1e-12 and residuals.y.std() > 0 and _runs(data) > _FEWEST_RUNS * bool(data.serial):
         left_out = at.centre + at.scale * (part.sample.y - residuals.y / free)
-        noise = _with_distribution(noise, fitted, observed, left_out, residuals.y * np.sqrt(residuals.weights / free))
+        standard = residuals.y * np.sqrt(residuals.weights / free / observed.weights**fitted.weighting.excess)
+        noise, scores = _with_distribution(noise, fitted, observed, left_out, standard)
+        if solution.noise_variance > _NOISY and estimate.serial is None and data.copies < _COPIED * noise.design_effect:
+            checks = failed_checks(residuals, scores, encoding, data.variables, drift)
     scheme, predictor = held_out(replace(estimate, data=part), levels, residuals.y / free, time)
     if yes_or_no and data.complete and not groups and time is None:
         at = calibrated(at, observed, predictor)
     if isinstance(link := at.likelihood.link, Log) and data.complete:  # the rows vouch for no larger mean
         highest = at.centre + at.scale * float(total(fitted.blocks, data.sample.x).max())
         at = replace(at, likelihood=replace(at.likelihood, link=Log(min(link.ceiling, highest + _HEADROOM))))
-    scores = quality(estimate, at, observed, scheme, predictor)
-    hidden = _HIDDEN_UNDER_A_LINK / at.scale if at.likelihood.link.ratio else noise.level
     return Model(
         data.response.name,
         at.centre,
@@ -117,35 +77,40 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int) -> Model:
         solution.errors,
         data.factors,
         noise,
-        drift_of(fitted.blocks, data, hidden),
+        drift,
         rows,
         float(fitted.dimension),
         solution.limit,
-        scores,
+        quality(estimate, at, observed, scheme, predictor),
         determined_by=_determining(data.variables, fitted.observed),
         missing_codes=data.response.missing_codes,
         likelihood=at.likelihood,
+        checks=checks,
         information=at.information,
     )
 
 
-def _with_distribution(noise: Noise, fitted: Fitted, observed: Rows, left_out: Floats, standard: Floats) -> Noise:
-    """With any departure from the family's distribution. `standard` are the working residuals, at equal variance."""
+def _with_distribution(
+    noise: Noise, fitted: Fitted, observed: Rows, left_out: Floats, standard: Floats
+) -> tuple[Noise, Floats | None]:
+    """With any departure from the family's distribution, and scores of the rows that should then be alike everywhere.
+
+    `standard` are the working residuals, at equal variance.
+    """
     likelihood, variables = fitted.at.likelihood, fitted.estimate.data.variables
     if likelihood.linear:
         scores = standard / standard.std()
     elif likelihood.is_yes_or_no(observed):
-        return noise
+        return noise, None
     else:
         scores = likelihood.randomised_scores(observed.y * observed.units, *fitted.left_out(observed), observed.units)
-    if (found := fit_scatter(scores, observed.x[: len(variables.sources)], left_out, variables)) is not None:
-        return replace(noise, quantiles=noise_quantiles(found[1]), scatter=found[0])
+    x = observed.x[: len(variables.sources)]
+    if (scatter := fit_scatter(scores, x, left_out, variables)) is not None:
+        scores = scatter.unskewed(scores, scatter.parameters(x, left_out))
+        return replace(noise, quantiles=noise_quantiles(scores), scatter=scatter), scores
     unit_variance = (scores.var() - 1) ** 2 * len(scores) / 2 < 9  # to three standard errors
-    return (
-        noise
-        if passes_for_normal(scores / scores.std()) and (unit_variance or len(scores) < 20)
-        else replace(noise, quantiles=noise_quantiles(scores))
-    )
+    normal = passes_for_normal(scores / scores.std()) and (unit_variance or len(scores) < 20)
+    return noise if normal else replace(noise, quantiles=noise_quantiles(scores)), scores
 
 
 def _determining(variables: Variables, observed: Rows) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """What a model does beyond the data, where its clamped blocks have levelled off."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +11,14 @@ from basisfit.passes.data import Data
 from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block, total
 from basisfit.spaces.coordinate import Bend, Coordinate
+from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.tensor import TensorSpace
 
 _FAR = 1e300
+_STEPS = 24  # across the data, over which slopes are taken
+_ESTABLISHED = 5.0  # standard errors of a rise from the end of the data
+_STRAIGHT = 0.2  # of the range of the data
+_NOTABLE = 0.03  # the spread of an effect, where y has 1
 
 
 def without_cycles(block: Block) -> Block:
@@ -28,7 +33,7 @@ def continuation(blocks: Sequence[Block], data: Data, time: int | None) -> Block
     """Lines that start where the clamps bite, at the overall slope times the share of the effect that it explains.
 
     A straight effect so goes on for ever, and a wiggle's slope goes nowhere, nor does an effect that has
-    flattened out. Along `time`, the last wiggle also fades back to the broad trend.
+    flattened out. Nearer the data, a slope that they establish carries on. Along `time`, the last wiggle also fades back to the broad trend.
     """
     trends = [without_cycles(block) for whole in blocks for block in whole.parts]
     clamps = {
@@ -60,7 +65,10 @@ def continuation(blocks: Sequence[Block], data: Data, time: int | None) -> Block
             slope = float(offsets @ changes / (offsets @ offsets))
             share = slope**2 * float(offsets @ offsets / (changes @ changes))
             excess = replace(coordinate, bends=coordinate.bends[:1], excess=True)
-            pieces += _onward(excess, z, effect, slope * share)
+            onward = _onward_slopes(z, effect, slope * share, (3,) if column == time else (3, 5))
+            pieces += _onward(excess, *onward)
+            if column != time and changes.std() > _NOTABLE:
+                pieces += _established(excess, blocks, background, column, marginal, onward)
             if column == time:
                 far = x[:, place, :, :2].copy()
                 far[column] = marginal.unscaled(np.array([-1e9, 1e9]))
@@ -70,11 +78,57 @@ def continuation(blocks: Sequence[Block], data: Data, time: int | None) -> Block
     return Block(TensorSpace(axes, np.eye(len(axes), dtype=int)), np.array([slope for _, slope in pieces]))
 
 
-def _onward(excess: Coordinate, z: Floats, effect: Floats, slope: float) -> list[tuple[Coordinate, float]]:
-    """`slope` beyond each end, but at most twice that of the outer third of the data on that side."""
-    thirds = np.linspace(z[0], z[-1], 4)
-    outer = (np.diff(np.interp(thirds, z, effect)) / np.diff(thirds))[::2]
-    below, above = np.clip(2 * outer, min(slope, 0), max(slope, 0)).tolist()
+def _onward_slopes(z: Floats, effect: Floats, slope: float, parts: tuple[int, ...]) -> list[float]:
+    """`slope` beyond each end, but at most twice that in the outermost of so many parts of the data."""
+    slopes = np.full(2, slope)
+    for count in parts:
+        edges = np.linspace(z[0], z[-1], count + 1)
+        outer = (np.diff(np.interp(edges, z, effect)) / np.diff(edges))[[0, -1]]
+        slopes = np.clip(2 * outer, np.minimum(slopes, 0), np.maximum(slopes, 0))
+    return list(slopes.tolist())
+
+
+def _established(
+    excess: Coordinate,
+    blocks: Sequence[Block],
+    background: Floats,
+    column: int,
+    marginal: Marginal,
+    onward: list[float],
+) -> Iterator[tuple[Coordinate, float]]:
+    """Ramps that carry on the slope at each end, where the data establish one, for as far as it has held within them."""
+    clamp, values = excess.bends[0], np.linspace(*marginal.ends, _STEPS + 1)
+    x = np.repeat(background[:, :, None], len(values), axis=2)
+    x[column] = values
+    z, x = excess.project(x[:, 0]), x.reshape(len(x), -1)
+    effect = total(blocks, x).reshape(-1, len(z)).mean(axis=0)
+    roots = [block.space.combine(x, block.root.T.astype(float)) for block in blocks if block.root is not None]
+    errors = np.vstack([0 * x[0], *roots]).reshape(-1, background.shape[1], len(z)).mean(axis=1)
+    for side, order in enumerate((slice(None), slice(None, None, -1))):  # from each end inward
+        run, rise, error = z[order] - z[order][0], effect[order] - effect[order][0], errors[:, order]
+        sure = np.abs(rise) > _ESTABLISHED * np.linalg.norm(error - error[:, :1], axis=0)
+        if not sure[1 : _STEPS // 3].any():
+            continue
+        first = 1 + int(sure[1:].argmax())
+        slope = float(rise[first] / run[first])
+        slopes, margin = np.diff(rise) / np.diff(run) / slope, (clamp.below, clamp.above)[side]
+        length = float(abs(run[first + int(np.append(np.abs(slopes[first:] - 1) < 0.5, False).argmin())]))
+        doubt = np.linalg.norm(error[:, 1] - error[:, 0]) / abs(run[1] * slope)
+        if slopes[first + 1] > slopes[0] + 2 * doubt:  # it is already falling toward the end, and would soon reach zero
+            length = min(length, float(abs(run[first + 1]) * max(slopes[0], 0) / (slopes[first + 1] - slopes[0]) / 2))
+        ramps = [(margin, length, slope - onward[side])] * (length > margin)
+        if length > _STRAIGHT * np.ptp(z):  # within a wide margin, a prior would draw a straight tail back
+            far = x.reshape(len(x), -1, len(z))[:, :, 0].copy()
+            far[column] = marginal.unscaled(np.array([-1e9, 1e9]))[side]
+            own = float(total(blocks, far).mean() - effect[order][0]) / margin * (2 * side - 1)
+            ramps.append((1e-3 * margin, margin, slope * float(np.clip(1 - own / slope, 0, 1))))
+        ends = ((clamp.low, _FAR), (-_FAR, clamp.high))[side]
+        for near, distant, change in ramps:
+            yield replace(excess, bends=(Bend(*ends, near, near),)), change
+            yield replace(excess, bends=(Bend(*ends, distant, distant),)), -change
+
+
+def _onward(excess: Coordinate, below: float, above: float) -> list[tuple[Coordinate, float]]:
     if below == above:
         return [(excess, below)]
     clamp = excess.bends[0]

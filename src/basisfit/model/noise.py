@@ -17,6 +17,17 @@ _JARQUE_BERA = 7.0  # Gaussian residuals exceed it 3% of the time
 _TAIL = 8  # values that give the rate of each tail
 
 
+@dataclass(frozen=True)
+class Weighting:
+    """A row of weight w has w to the power `excess` times the variance that a precision would give it.
+
+    That multiplies the variance of a weighted fit by Kish's `design_effect`.
+    """
+
+    excess: float = 0.0
+    design_effect: float = 1.0
+
+
 @dataclass(frozen=True, eq=False)
 class Noise:
     """A working row of weight 1 has noise of standard deviation `level` · exp(`shape`(x))."""
@@ -29,11 +40,12 @@ class Noise:
     serial: Serial | None = None
     scatter: Scatter | None = None
     known: bool = False  # whether the likelihood gave the level
+    design_effect: float = 1.0  # of the weights
 
     def __post_init__(self) -> None:
         if (
             self.level < 0
-            or self.freedom < 1
+            or min(self.freedom, self.design_effect) < 1
             or (self.quantiles is not None and self.quantiles.shape != PROBABILITIES.shape)
         ):
             raise ValueError("the noise needs a level and a quantile for each probability")

@@ -1,6 +1,6 @@
 """What an estimator returns for one standardised output."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -11,7 +11,7 @@ from basisfit.likelihoods.additive import Shape
 from basisfit.model.member import Member
 from basisfit.passes.data import Data
 from basisfit.passes.serial import Serial
-from basisfit.passes.sums import Rows
+from basisfit.passes.sums import Rows, Sums
 from basisfit.spaces.block import Block
 from basisfit.spaces.space import Space
 
@@ -32,6 +32,7 @@ class Solution:
     limit: Limit = "noise"
     errors: tuple[Block, ...] = ()  # zero functions, with further errors
     chosen: float = 0.0  # degrees of freedom that went into choosing its functions, which no leverage shows
+    refit: Callable[[Sums], Floats] | None = None  # the leader's coefficients, where they are not linear in its sums
 
     @property
     def blocks(self) -> list[Block]:

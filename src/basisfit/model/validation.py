@@ -1,6 +1,6 @@
 """Out-of-sample error, in closed form from the fit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from basisfit.model.model import Quality
 from basisfit.model.solution import MOST_LEVERAGE, Estimate, Solution
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import finish
-from basisfit.passes.sums import Rows
+from basisfit.passes.sums import Rows, Sums
 from basisfit.spaces.block import Block
 
 _FOLDS = 10
@@ -29,6 +29,8 @@ def held_out(estimate: Estimate, levels: Sequence[Block], left_out: Floats, time
     group = next((factor for factor in data.factors if factor.group), None)
     if not data.complete:
         scheme = "a sample of the rows"
+        if group is not None:  # a new group's effect is not known
+            left_out = replace(data, factors=()).residuals([*solution.blocks, *levels]).y
     elif group is not None:
         scheme = "folds of whole groups"
         left_out = _fold_residuals(
@@ -87,6 +89,8 @@ def _fold_residuals(solution: Solution, levels: Sequence[Block], data: Data, fol
     predicted = replace(data, factors=tuple(factor for factor in data.factors if not factor.group))
     residuals = predicted.residuals(solution.blocks)
     errors = residuals.y / (1 - level_leverages(levels, solution.noise_variance, residuals))
+    if solution.refit is not None:
+        return errors + _refitted_changes(solution.refit, block, data, folds)
     whole = finish(data.only(residuals).sums([block.space]))[0] if data.serial else None
     unpooled = tuple(replace(factor, group=True) for factor in data.factors)  # a fold cannot see other folds' levels
     for fold in np.unique(folds):
@@ -101,3 +105,13 @@ def _fold_residuals(solution: Solution, levels: Sequence[Block], data: Data, fol
         shift = root @ directions @ (sums.cross @ directions / np.maximum(1 - leverages, 0.15))
         errors[inside] += block.space.combine(held.sample.x, shift[None])[0]
     return errors
+
+
+def _refitted_changes(refit: Callable[[Sums], Floats], leader: Block, data: Data, folds: Integers) -> Floats:
+    """How far the leader falls at each row, when it is fitted to the other folds. A feature may then move or vanish."""
+    changes = np.zeros(len(folds))
+    for fold in np.unique(folds):
+        rest = replace(data.only(data.sample[folds != fold]), copies=data.copies)
+        change = leader.coefficients - refit(finish(rest.sums([leader.space]))[0])
+        changes[folds == fold] = Block(leader.space, change)(data.sample.x[:, folds == fold])
+    return changes

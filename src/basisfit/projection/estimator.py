@@ -16,7 +16,7 @@ from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job
 from basisfit.passes.sums import Sums, orthonormalised
 from basisfit.projection.choice import Choice, PathEntry, choose
-from basisfit.projection.greedy import GREEDY
+from basisfit.projection.greedy import GREEDY, chosen_parameters
 from basisfit.projection.margins import with_stable_margins
 from basisfit.projection.nested import NestedFits
 from basisfit.projection.options import Projection
@@ -131,7 +131,7 @@ def project(data: Data, options: Projection) -> Job[tuple[Estimate, Search]]:
         solution = yield from _solution(choice, data, options, noise, noisy)
         data = reweighed(data, shape)
     if options.dimensions is None and len(data.variables.smooth) > 1:
-        solution = replace(solution, errors=solution.errors + (yield from _rival_errors(choice, noise, noisy)))
+        solution = replace(solution, errors=solution.errors + _rival_errors(choice))
     response = data.response
     search = Search(choice, max(data.variables.sources) + 1, response.centre, response.scale)
     return Estimate(solution, data, shape), search
@@ -145,10 +145,11 @@ def error_root(inverse: Floats, meat: Floats | None) -> Floats:
     return np.asarray(directions * np.sqrt(np.maximum(spectrum, 0)))
 
 
-def _rival_errors(choice: Choice, noise: float, noisy: Data | None) -> Job[tuple[Block, ...]]:
+def _rival_errors(choice: Choice) -> tuple[Block, ...]:
     """The errors of the model that a light penalty would pick, among those not grown from the data.
 
-    With several inputs the next terms of one chain point in few directions, and the bias lies in many.
+    With several inputs the next terms of one chain point in few directions, and the bias lies in many. Its size follows
+    the mean noise variance, which made the choice, even where the noise is small.
     """
     rivals = [
         (fits.residuals[model] + 1.5 * choice.noise_variance * fits.ranks[model], chain, model)
@@ -160,8 +161,7 @@ def _rival_errors(choice: Choice, noise: float, noisy: Data | None) -> Job[tuple
     _, chain, model = min(rivals)
     fits, length = choice.fits[chain], choice.fits[chain].lengths[model]
     space, inverse = fits.collection.space.subspace(fits.terms[:length]), fits.inverse[:length, :length]
-    meat = None if noisy is None else (yield from noisy.sums([space]))[0].gram
-    return (Block.with_errors(space, np.zeros(length), inverse.T @ error_root(inverse, meat) * noise**0.5),)
+    return (Block.with_errors(space, np.zeros(length), inverse.T * choice.noise_variance**0.5),)
 
 
 def _solution(choice: Choice, data: Data, options: Projection, noise: float, noisy: Data | None) -> Job[Solution]:
@@ -181,11 +181,14 @@ def _solution(choice: Choice, data: Data, options: Projection, noise: float, noi
     block = Block.with_errors(space.subspace(np.arange(length)), best.coefficients(length), root)
     further_errors: tuple[Block, ...] = ()
     if wider > length:
-        further = np.column_stack([errors[length:] * noise**0.5, best.scores[length:wider] / 2**0.5])
+        further = np.column_stack(
+            [np.eye(wider - length) * choice.noise_variance**0.5, best.scores[length:wider] / 2**0.5]
+        )
         further_errors = (Block.with_errors(space, np.zeros(wider), inverse.T[:, length:] @ further),)
     limit = "fixed" if options.dimensions else "precision" if noise < 1e-20 else choice.limit
     if limit == "noise" and best.chain.ends[choice.model] >= 0.9 * max(f.chain.ends[-1] for f in choice.fits) > 20:
         limit = "terms"
     member = Member(block, determined=(inverse.diagonal()[:length] != 0).astype(np.float32))
     inverse_precision = replace(block, root=root / max(noise, 1e-300) ** 0.5)
-    return Solution((member,), (inverse_precision,), noise, int(best.ranks[choice.model]), limit, further_errors)
+    rank, chosen = int(best.ranks[choice.model]), chosen_parameters(best, length, choice.noise_variance)
+    return Solution((member,), (inverse_precision,), noise, rank, limit, further_errors, chosen)

@@ -21,6 +21,7 @@ GREEDY = "greedy"
 _TRIED = 500
 _HIGHEST = 40
 _ROUNDS = 12
+_PLAINLY_REAL = 2.0  # times the gain that chance gives
 _HOPEFUL = 0.6  # of the gain that a term needs, for a sketch to pass it on
 
 
@@ -57,6 +58,14 @@ def regrown(pilot: NestedFits, data: Data) -> Job[tuple[Collection, Sums]]:
     return collection, statistics
 
 
+def chosen_parameters(fits: NestedFits, length: int, noise: float) -> float:
+    """The degrees of freedom that went into picking these terms. One that gains little more than chance costs most."""
+    if fits.chain.shape != GREEDY:
+        return 0.0
+    gains, chance = fits.scores[fits.collection.trend_size : length] ** 2 / max(noise, 1e-300), 1.6 * math.log(_TRIED)
+    return float(np.sum(np.minimum(gains, chance) * np.minimum(_PLAINLY_REAL * chance / (gains + 1e-9), 1) ** 2)) / 2
+
+
 def _chance(tried: Collection) -> float:
     """What the best of so many terms gains from pure noise, in noise variances."""
     return 1.6 * math.log(len(tried.space) + 4)
@@ -79,7 +88,12 @@ def _widened(collection: Collection, count: int) -> Collection:
     tops = chosen[np.count_nonzero(chosen, axis=1) == 1].max(axis=0, initial=0)
     mains = along_axes(numeric * np.maximum(np.clip(60 // smooth, 3, 12), 3 * tops // 2))
     roots = np.concatenate([chosen, unit[:smooth]])
-    fresh = [mains, neighbours(roots, highest, (1, 2))]
+    lower = neighbours(chosen, highest, (-1, -2))  # a term may have got in by standing for a simpler one
+    fresh = [
+        mains,
+        lower[(lower >= 0).all(axis=1) & (np.count_nonzero(lower, axis=1) > 1)],
+        neighbours(roots, highest, (1, 2)),
+    ]
     fresh += [
         roots[roots[:, a] == 0] + level * unit[a]
         for a in range(smooth, len(axes))

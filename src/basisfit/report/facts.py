@@ -128,5 +128,6 @@ def _output(model: Model, population: Population, quick: bool) -> Facts:
         "interactions": sorted(interactions, key=lambda pair: -pair["share"]),
         "determined_by": [name for name in model.determined_by if population.fit.encoding.kinds[name] != "date"],
         "selection": model.selection and asdict(model.selection),
+        "checks": model.checks,
         "notes": model.notes,
     }

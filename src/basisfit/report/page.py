@@ -62,7 +62,9 @@ def _contents(view: View, output: Facts) -> Iterator[tuple[str, Plot, str]]:
             " A ratio of 1 is typical of the rows." if view.linked else " Dots add each row's residual." * view.observed
         )
         if idle := [view.inputs[j].name for j in range(count) if j not in view.ranking[: plots.MOST_EFFECTS]]:
-            caption += f" Not drawn, for having {'less' if view.ranking[plots.MOST_EFFECTS :] else 'no'} effect: "
+            caption += (
+                f" Not drawn, as the data show {'less' if view.ranking[plots.MOST_EFFECTS :] else 'no clear'} effect: "
+            )
             caption += f"{listed(idle)}."
         yield "The effect of each input", plots.effects, caption
     if count > 2 and (pair := _interacting(view, output)):

@@ -93,6 +93,7 @@ class Summary:
         if useless := (output["deviance_explained"] or output["r_squared"] or 0) < _USELESS:
             scheme = output["validation"]
             yield "Check", f"out of sample ({scheme}), the fit predicts no better than the mean of {output['name']}"
+        yield from (("Check", failed) for failed in output["checks"])
         if noise := _noise(output):
             yield "Noise", noise
         if ratios := output["ratios"]:

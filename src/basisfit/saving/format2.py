@@ -142,6 +142,7 @@ class Noise(Record):
     serial: Serial | None
     scatter: Scatter | None = None
     known: bool = False
+    design_effect: float = 1.0
 
 
 class Quality(Record):

@@ -52,6 +52,10 @@ class Candidate:
         known = None if before is None else (before.space, before.sums.gram)
         return cls.solved(terms, space, (yield from data.extended(space, known, GRID_TOLERANCE)), steps)
 
+    def mean_given(self, sums: Sums) -> Floats:
+        """The posterior mean for other sums of the same functions."""
+        return Candidate.solved([_unmatched(term) for term in self.terms], self.space, sums, 0).posterior.mean
+
     def restricted(self, terms: Sequence[Term], steps: int) -> "Candidate":
         """For terms whose functions are among the present ones, which needs no rows."""
         space = space_of(terms)

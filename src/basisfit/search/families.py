@@ -7,7 +7,7 @@ import numpy as np
 from basisfit.arrays import Floats
 from basisfit.likelihoods import Binomial, Gamma, Identity, Likelihood, Log, NegativeBinomial, Poisson, Tweedie
 from basisfit.likelihoods.base import is_whole
-from basisfit.model.assembly import Fitted
+from basisfit.model.fitted import Fitted
 from basisfit.model.solution import MOST_LEVERAGE, affordable_rows
 from basisfit.passes.profile import Range
 from basisfit.passes.sums import Rows

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.model.assembly import Fitted
+from basisfit.model.fitted import Fitted
 from basisfit.model.member import Member
 from basisfit.passes.jobs import Job, plus
 from basisfit.passes.sums import Rows
@@ -27,7 +27,8 @@ def lack_of_fit(fitted: Fitted) -> Job[float]:
     shared = fitted.estimate.serial or data.copies > 1.05 or any(factor.group for factor in data.factors)
     if data.complete or shared or not leader.priors or (leader.block.space.separable and fitted.dimension < _SIMPLE):
         return 0.0
-    directions = [(one, *np.quantile(one.project(data.sample.x), [0.002, 0.998])) for one in _directions(leader)]
+    ends = {one: np.quantile(one.project(data.sample.x), [0.002, 0.998]) for one in _directions(leader)}
+    directions = [(one, float(low), float(high)) for one, (low, high) in ends.items()]
     if len(directions) < 2:
         return 0.0
     grids = [some for count in (1, 2, 3) for some in combinations(range(len(directions)), count)]

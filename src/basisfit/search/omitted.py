@@ -53,7 +53,7 @@ def _simple_terms(estimate: Estimate) -> Iterator[Block]:
     """
     data, solution = estimate.data, estimate.solution
     axes = _axes(data)
-    if len(data.variables.used) < 2 or not axes:
+    if not axes:
         return
     space, leader = side_by_side([TensorSpace.of(axis) for axis, _ in axes]), solution.inverse_precisions[0]
     assert leader.root is not None
@@ -80,6 +80,8 @@ def _axes(data: Data) -> list[tuple[Axis, Floats]]:
     """With the probability that each function has an effect of about its standard error, among few inputs."""
     variables = data.variables
     levels = int(np.clip(_MOST_FUNCTIONS / 2 // max(len(variables.smooth), 1), 1, _LEVELS))
+    if len(variables.used) == 1 and variables.smooth:  # a curve's own prior already allows for waves
+        return [(variables.marginals[variables.smooth[0]].line(), np.array([0.5]))]
     axes = []
     for column in variables.smooth:
         marginal = variables.marginals[column].fenced(TUNING.fence)

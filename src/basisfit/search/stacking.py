@@ -10,6 +10,7 @@ import numpy as np
 from basisfit.arrays import Floats
 from basisfit.model.solution import MOST_LEVERAGE, Solution, affordable_rows
 from basisfit.passes.data import Data
+from basisfit.posterior.curve_prior import CurvePrior
 from basisfit.search.budget import Budget
 from basisfit.search.candidate import Candidate
 from basisfit.spaces.block import Block
@@ -61,7 +62,11 @@ class Stack:
             sum(share * one.posterior.noise_variance for one, share in pairs),
             dimension,
             "terms" if full else "noise",
-            chosen=sum(share * one.chosen_parameters for one, share in pairs),
+            chosen=sum(
+                share * (one.chosen_parameters + TUNING.score_optimism * one.searched_share * one.posterior.dimension)
+                for one, share in pairs
+            ),
+            refit=leader.mean_given if any(isinstance(term.prior, CurvePrior) for term in leader.terms) else None,
         )
 
 

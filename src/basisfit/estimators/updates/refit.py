@@ -78,7 +78,10 @@ def _spread(spread: Spread, counts: Floats, ends: Floats) -> Spread:
 
 
 def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]], known: float | None) -> Model:
-    by_power = [[replace(part.absorbed(model.factors), noise=known) for part in parts] for parts in sums]
+    effect = model.noise.design_effect
+    by_power = [
+        [replace(part.absorbed(model.factors).discounted(effect), noise=known) for part in parts] for parts in sums
+    ]
     plain, precise = by_power[0], by_power[min(1, len(sums) - 1)]
     members, noise, dimension, squares = [], 0.0, 0.0, 0.0
     for place, frozen in enumerate(model.members):
@@ -94,7 +97,7 @@ def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]], known: float | N
         assert member.determined is not None
         members.append(member)
         noise, dimension = noise + share * variance, dimension + share * float(member.determined.sum(dtype=float))
-        squares += share * plain[place].minus(member.block.coefficients / share).squares
+        squares += effect * share * plain[place].minus(member.block.coefficients / share).squares
     effects: list[Block] = []
     if model.factors:
         weighed = sums[0 if fit.method == "projection" else -1]
@@ -139,7 +142,8 @@ def _still_omitted(model: Model, columns: int) -> Iterator[Block]:
     held = np.any([block.space.involves(columns).any(axis=0) for block in model.blocks], axis=0)
     for block in model.errors:
         involves = block.space.involves(columns)
-        if block.root is not None and (chosen := involves.any(axis=1) & ~involves[:, held].any(axis=1)).any():
+        chosen = np.flatnonzero(involves.any(axis=1) & ~involves[:, held].any(axis=1))
+        if block.root is not None and len(chosen):
             yield Block(block.space.subspace(chosen), block.coefficients[chosen], block.root[chosen])
 
 
