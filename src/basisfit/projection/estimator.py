@@ -171,7 +171,7 @@ def _solution(choice: Choice, data: Data, options: Projection, noise: float, noi
     """
     best, length = choice.best, choice.length
     stable = best.lengths[choice.admitted[choice.chain]].max(initial=0)
-    wider = int(np.clip(1.25 * length + 2, length, max(stable, length))) if options.dimensions is None else length
+    wider = int(np.clip(1.1 * length + 5, length, max(stable, length))) if options.dimensions is None else length
     space, inverse = best.collection.space.subspace(best.terms[:wider]), best.inverse[:wider, :wider]
     free = [column for column in data.variables.smooth if column not in options.bases]
     space = with_stable_margins(space, inverse[:length, :length], data, free)
