@@ -27,7 +27,7 @@ def fit(
     x: Annotated[list[str] | None, _columns("--x", "An input. Repeatable; by default, all that suit.")] = None,
     exclude: Annotated[list[str] | None, _columns("--exclude", "Not an input. Repeatable.")] = None,
     category: Annotated[list[str] | None, _columns("--category", "Read as labels. Repeatable.")] = None,
-    weight: Annotated[str | None, _columns("--weight", "The rows' relative precisions.")] = None,
+    weight: Annotated[str | None, _columns("--weight", "The rows' relative precisions, or survey weights.")] = None,
     group: Annotated[str | None, _columns("--group", "Marks rows that share a subject or site.")] = None,
     exposure: Annotated[str | None, _columns("--exposure", "The time, size or trials that y grows with.")] = None,
     family: Annotated[

@@ -93,8 +93,8 @@ def _band(cuts: list[_Cut], scores: Floats) -> str:
         found.append(
             (float(surprise.max()), cut, int(surprise.argmax()), float(shares[surprise.argmax()]), len(counts))
         )
-    surprise, cut, place, share, _ = max(found, key=lambda one: one[0])
-    if surprise < math.log(sum(one[-1] for one in found) / _FALSE_ALARMS):
+    largest, cut, place, share, _ = max(found, key=lambda one: one[0])
+    if largest < math.log(sum(one[-1] for one in found) / _FALSE_ALARMS):
         return ""
     return f"{share:.0%} of the rows fall outside the 95% band for a new row {cut.where(place)}"
 

@@ -32,8 +32,9 @@ def without_cycles(block: Block) -> Block:
 def continuation(blocks: Sequence[Block], data: Data, time: int | None) -> Block | None:
     """Lines that start where the clamps bite, at the overall slope times the share of the effect that it explains.
 
-    A straight effect so goes on for ever, and a wiggle's slope goes nowhere, nor does an effect that has
-    flattened out. Nearer the data, a slope that they establish carries on. Along `time`, the last wiggle also fades back to the broad trend.
+    A straight effect so goes on for ever, and a wiggle's slope goes nowhere, nor does an effect that has flattened
+    out. Nearer the data, a slope that they establish carries on. Along `time`, the last wiggle fades back to the broad
+    trend instead.
     """
     trends = [without_cycles(block) for whole in blocks for block in whole.parts]
     clamps = {
@@ -114,7 +115,7 @@ def _established(
         slopes, margin = np.diff(rise) / np.diff(run) / slope, (clamp.below, clamp.above)[side]
         length = float(abs(run[first + int(np.append(np.abs(slopes[first:] - 1) < 0.5, False).argmin())]))
         doubt = np.linalg.norm(error[:, 1] - error[:, 0]) / abs(run[1] * slope)
-        if slopes[first + 1] > slopes[0] + 2 * doubt:  # it is already falling toward the end, and would soon reach zero
+        if slopes[first + 1] > slopes[0] + 2 * doubt:  # it falls toward the end, and would soon reach zero
             length = min(length, float(abs(run[first + 1]) * max(slopes[0], 0) / (slopes[first + 1] - slopes[0]) / 2))
         ramps = [(margin, length, slope - onward[side])] * (length > margin)
         if length > _STRAIGHT * np.ptp(z):  # within a wide margin, a prior would draw a straight tail back

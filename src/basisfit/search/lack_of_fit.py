@@ -1,4 +1,4 @@
-"""The bias that many rows leave visible: what the terms cannot express, as the residuals' means in small cells show it."""
+"""What the terms cannot express, as the means of many rows' residuals in small cells show it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
