@@ -52,7 +52,9 @@ class Tuning:
     chosen_in_deviance: float = 0.8  # what a number fitted inside the functions adds to a deviance
     deviance_ridge: float = 1.0  # as `share_ridge`
     moved_predictor: float = 1.0  # the mean square by which a search must move the predictor, to be made again
-    tolerated_error: float = 1.2  # the squared error, over the Gaussian fit's, of a family that the rows bear out
+    tolerated_error: float = (
+        0.2  # the further squared error, over the Gaussian fit's, of a family that the rows bear out
+    )
     # What a fit leaves out.
     omitted_ridge: float = 0.2  # on the simple functions of each input, which keeps their errors finite on few rows
     weak_inputs: float = 3.0  # up to so many inputs, each may well have an effect too weak to see

@@ -90,9 +90,10 @@ def test_rare_events_among_many_rows_are_found(rng):
 def test_wrong_labels_set_a_floor_under_the_probabilities(rng):
     X = rng.uniform(-1, 1, (3000, 2))
     y = (X.sum(axis=1) > 0) ^ (rng.random(3000) < 0.08)
-    np.testing.assert_allclose(
-        bf.BasisClassifier().fit(X, y).predict_proba([[0.8, 0.8], [0.3, 0.3]])[:, 0], 0.08, atol=0.03
-    )
+    model = bf.BasisClassifier().fit(X, y)
+    for one in (model, bf.Statistics(model).add(X, y).refit()):
+        np.testing.assert_allclose(one.predict_proba([[0.8, 0.8], [0.3, 0.3]])[:, 0], 0.08, atol=0.03)
+        assert np.mean(one.predict(X) == (X.sum(axis=1) > 0)) > 0.97
 
 
 @pytest.mark.parametrize(

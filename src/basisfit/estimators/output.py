@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from basisfit.likelihoods import Gaussian, Likelihood
+from basisfit.likelihoods import Gaussian, Likelihood, Logit
 from basisfit.likelihoods.linearisation import Linearisation
 from basisfit.model.assembly import assemble
 from basisfit.model.classes import Classes
@@ -82,9 +82,19 @@ def fit_output(preparation: Preparation, response: Response, place: int, setting
     if likelihood is None:
         bounded = Gaussian(values.bounds(is_exact(attempt.fitted)))
         model = replace(model, likelihood=bounded if model.likelihood.linear else simplest(model.likelihood))
+    if len(values.found.labels) > 2:
+        model = _with_floor(model)
     if response.label is not None:
         model = replace(model, name=f"{response.name} = {response.label}")
     return Output(model, attempt.prepared.data, search)
+
+
+def _with_floor(model: Model) -> Model:
+    """One of several classes may have few rows. As in Jeffreys' rule, it is nowhere less likely than half a row."""
+    link = model.likelihood.link
+    assert isinstance(link, Logit)
+    floored = replace(link, low=max(link.low, 0.5 / (model.rows + 1)))
+    return replace(model, likelihood=replace(model.likelihood, link=floored))
 
 
 def _discounted(prepare: Callable[..., Prepared], design_effect: float, additive: bool) -> Prepared:

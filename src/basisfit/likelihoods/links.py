@@ -102,11 +102,13 @@ class Log(Link):
 
 @dataclass(frozen=True)
 class Logit(Link):
-    """The mean runs from `low` to `high`. They lie inside 0 and 1 where some outcomes happen whatever the inputs."""
+    """The logistic curve of shift + gain · predictor, from `low` to `high`. Only a calibration changes those."""
 
     name, ratio = "logit", "odds ratio"
     low: float = 0.0
     high: float = 1.0
+    shift: float = 0.0
+    gain: float = 1.0
 
     @property
     def bounds(self) -> tuple[float | None, float | None]:
@@ -117,20 +119,20 @@ class Logit(Link):
         return after / (1 - after) * ((1 - before) / before)
 
     def predictor(self, mean: Floats) -> Floats:
-        return np.asarray(np.log(mean - self.low) - np.log(self.high - mean))
+        return np.asarray((np.log(mean - self.low) - np.log(self.high - mean) - self.shift) / self.gain)
 
     def mean(self, predictor: Floats) -> Floats:
-        return self.low + (self.high - self.low) * _logistic(predictor)
+        return self.low + (self.high - self.low) * _logistic(self.shift + self.gain * predictor)
 
     def slope(self, predictor: Floats, order: int = 1) -> Floats:
-        share = _logistic(predictor)
+        share = _logistic(self.shift + self.gain * predictor)
         slope = share * (1 - share)
         factor = 1 if order == 1 else [1 - 2 * share, 1 - 6 * slope, (1 - 2 * share) * (1 - 12 * slope)][order - 2]
-        return np.asarray((self.high - self.low) * slope * factor)
+        return np.asarray((self.high - self.low) * self.gain**order * slope * factor)
 
     @property
     def source(self) -> str:
-        odds = f"np.exp(-np.clip(z, {-_LONGEST_ODDS!r}, {_LONGEST_ODDS!r}))"
+        odds = f"np.exp(-np.clip({self.shift!r} + {self.gain!r} * z, {-_LONGEST_ODDS!r}, {_LONGEST_ODDS!r}))"
         return f"{self.low!r} + {self.high - self.low!r} / (1 + {odds})"
 
 

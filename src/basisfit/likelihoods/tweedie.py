@@ -42,6 +42,8 @@ class Tweedie(Likelihood):
         """By maximum likelihood, together with the dispersion."""
         from scipy.optimize import minimize
 
+        if not rows.y.any() or np.allclose(rows.y, mean, 1e-6, 0):
+            return self
         step = np.count_nonzero(rows.y) // _FITTED_ROWS + 1
         rows, mean = rows[::step], mean[::step]
         totals, means, typical = rows.y * rows.units, mean * rows.units, np.mean(mean)

@@ -62,7 +62,7 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding
             checks = failed_checks(residuals, scores, encoding, data.variables, drift)
     scheme, predictor = held_out(replace(estimate, data=part), levels, residuals.y / free, time)
     if yes_or_no and data.complete and not groups and time is None:
-        at = calibrated(at, observed, predictor)
+        at = replace(at, likelihood=replace(at.likelihood, link=calibrated(at, observed, predictor)))
     if isinstance(link := at.likelihood.link, Log) and data.complete:  # the rows vouch for no larger mean
         highest = at.centre + at.scale * float(total(fitted.blocks, data.sample.x).max())
         at = replace(at, likelihood=replace(at.likelihood, link=Log(min(link.ceiling, highest + _HEADROOM))))

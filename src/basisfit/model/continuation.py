@@ -17,7 +17,6 @@ from basisfit.spaces.tensor import TensorSpace
 _FAR = 1e300
 _STEPS = 24  # across the data, over which slopes are taken
 _ESTABLISHED = 5.0  # standard errors of a rise from the end of the data
-_STRAIGHT = 0.2  # of the range of the data
 _NOTABLE = 0.03  # the spread of an effect, where y has 1
 
 
@@ -108,25 +107,18 @@ def _established(
     for side, order in enumerate((slice(None), slice(None, None, -1))):  # from each end inward
         run, rise, error = z[order] - z[order][0], effect[order] - effect[order][0], errors[:, order]
         sure = np.abs(rise) > _ESTABLISHED * np.linalg.norm(error - error[:, :1], axis=0)
+        first = 1 + int(sure[1:].argmax())
         if not sure[1 : _STEPS // 3].any():
             continue
-        first = 1 + int(sure[1:].argmax())
         slope = float(rise[first] / run[first])
         slopes, margin = np.diff(rise) / np.diff(run) / slope, (clamp.below, clamp.above)[side]
         length = float(abs(run[first + int(np.append(np.abs(slopes[first:] - 1) < 0.5, False).argmin())]))
         doubt = np.linalg.norm(error[:, 1] - error[:, 0]) / abs(run[1] * slope)
         if slopes[first + 1] > slopes[0] + 2 * doubt:  # it falls toward the end, and would soon reach zero
             length = min(length, float(abs(run[first + 1]) * max(slopes[0], 0) / (slopes[first + 1] - slopes[0]) / 2))
-        ramps = [(margin, length, slope - onward[side])] * (length > margin)
-        if length > _STRAIGHT * np.ptp(z):  # within a wide margin, a prior would draw a straight tail back
-            far = x.reshape(len(x), -1, len(z))[:, :, 0].copy()
-            far[column] = marginal.unscaled(np.array([-1e9, 1e9]))[side]
-            own = float(total(blocks, far).mean() - effect[order][0]) / margin * (2 * side - 1)
-            ramps.append((1e-3 * margin, margin, slope * float(np.clip(1 - own / slope, 0, 1))))
         ends = ((clamp.low, _FAR), (-_FAR, clamp.high))[side]
-        for near, distant, change in ramps:
-            yield replace(excess, bends=(Bend(*ends, near, near),)), change
-            yield replace(excess, bends=(Bend(*ends, distant, distant),)), -change
+        for reach, sign in ((margin, 1), (length, -1)) if length > margin else ():
+            yield replace(excess, bends=(Bend(*ends, reach, reach),)), sign * (slope - onward[side])
 
 
 def _onward(excess: Coordinate, below: float, above: float) -> list[tuple[Coordinate, float]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.likelihoods import Gaussian, Likelihood
+from basisfit.likelihoods import Gaussian, Likelihood, Logit
 from basisfit.likelihoods.linearisation import Linearisation
 from basisfit.model.member import Member
 from basisfit.model.noise import Noise
@@ -78,8 +78,11 @@ class Model:
 
     @property
     def linearisation(self) -> Linearisation:
-        """At the model's own predictor."""
-        at = Linearisation(self.likelihood, self.centre, self.scale, self.information)
+        """At the model's own predictor, and before any calibration, as it was fitted."""
+        likelihood = (
+            replace(self.likelihood, link=Logit()) if isinstance(self.likelihood.link, Logit) else self.likelihood
+        )
+        at = Linearisation(likelihood, self.centre, self.scale, self.information)
         return replace(at, predictor=at.unscaled(self.blocks), dispersion=self.noise.level**2 * at.noise_unit)
 
     @property

@@ -105,7 +105,7 @@ class NestedFits:
         beta = options.threshold
         if not options.gram_power:
             # The test guards the variance σ²K/n, so it relaxes as the noise vanishes.
-            shares = self._unexplained(noise) / max(variance, 1e-300)
+            shares = self._unexplained(noise) / max(variance, 1e-150)
             relaxed = beta * np.maximum(1.0, 0.01 / np.maximum(shares, 1e-12))
             return np.asarray((self.christoffel <= relaxed) | (self.chain.ends == 0))
         if beta not in self._boundaries:

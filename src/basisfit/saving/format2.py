@@ -125,6 +125,8 @@ class Log(Record, tag="log"):
 class Logit(Record, tag="logit"):
     low: float
     high: float
+    shift: float
+    gain: float
 
 
 class Likelihood(Record):

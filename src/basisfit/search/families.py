@@ -20,6 +20,7 @@ _WORTH_A_FIT = -3.0  # the log likelihood ratio to even Gaussian noise, at the G
 _REJECTED = 20.5  # χ² on five degrees of freedom, at 0.1%
 _LOG_ODDS_AGAINST_GAMMA = 6.0
 _LEAST_DISPERSION = 0.1  # of counts, where Poisson's is 1
+_TELLING_ROWS = 1000  # with fewer, a wrong family may pass that test
 _LEAST_MEAN = 0.05  # of the overall one: where a Gaussian fit says less, it is taken to say that
 
 
@@ -139,7 +140,9 @@ class Comparison:
         gain = self._log_densities(other.at.likelihood, mean, variance).sum()
         gain -= self._log_densities(self._gaussian.at.likelihood, self._mean, self._variance).sum()
         ratio = self._squares(other, mean) / self._squares(self._gaussian, self._mean)
-        tolerated = ratio < TUNING.tolerated_error and self._describes(other.at.likelihood, mean, variance)
+        tolerated = ratio < 1 + TUNING.tolerated_error * min(len(mean) / _TELLING_ROWS, 1) and self._describes(
+            other.at.likelihood, mean, variance
+        )
         return bool(gain > _handicap(other.at.likelihood) and (ratio <= 1 or tolerated))
 
     def _describes(self, likelihood: Likelihood, mean: Floats, variance: Floats) -> bool:

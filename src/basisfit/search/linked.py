@@ -27,6 +27,7 @@ from basisfit.spaces.block import Block, total
 from basisfit.terms.structure import Structure
 from basisfit.tuning import TUNING
 
+_FEWEST_ROWS = 5  # for anything to be left once levels have their effects
 _SEARCHES, _FIRST_ITERATIONS = 2, 25
 
 
@@ -40,7 +41,11 @@ def scored(
     # A frailty would take the weight off the large counts, and so hide what explains them from the search.
     first = Poisson(likelihood.link) if isinstance(likelihood, NegativeBinomial) else likelihood
     scoring = _constant(data, first, mean_weight)
-    if not data.variables.used or (data.complete and not np.ptp(data.sample.y)):
+    if (
+        not data.variables.used
+        or (data.factors and data.count < _FEWEST_ROWS)
+        or (data.complete and not np.ptp(data.sample.y))
+    ):
         return (yield from _levels_alone(_constant(data, likelihood, mean_weight), structure))
     budget = Budget.of(data, structure)
     if not are_rare(data, budget.search_rows):

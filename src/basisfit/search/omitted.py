@@ -24,6 +24,7 @@ from basisfit.tuning import TUNING
 
 _LEVELS = 4  # along each number: a line, and the slowest waves
 _MOST_FUNCTIONS = 500
+_BESIDE_A_LONE_CURVE = 0.3  # its mixture of priors already allows for most of what it may have missed
 _ROWS_FOR_A_PARAMETER = 20  # in the sample that stands for many rows
 
 
@@ -72,6 +73,7 @@ def _simple_terms(estimate: Estimate) -> Iterator[Block]:
     root = inverse @ directions * np.sqrt(np.maximum(spectrum, 0) * solution.noise_variance)
     effects = inverse @ mixing @ sums.cross[size:] * data.complete  # a sample's would be mostly noise
     shares = np.concatenate([own for _, own in axes]) * min(1, TUNING.weak_inputs / len(data.variables.used)) ** 0.5
+    shares *= _BESIDE_A_LONE_CURVE if len(data.variables.used) == 1 else 1.0
     root = np.column_stack([root, effects]) * np.sqrt(shares)[:, None]
     yield Block.with_errors(joined([CONSTANT, space]), np.zeros(1 + len(space)), mixing.T @ root)
 
@@ -80,8 +82,6 @@ def _axes(data: Data) -> list[tuple[Axis, Floats]]:
     """With the probability that each function has an effect of about its standard error, among few inputs."""
     variables = data.variables
     levels = int(np.clip(_MOST_FUNCTIONS / 2 // max(len(variables.smooth), 1), 1, _LEVELS))
-    if len(variables.used) == 1 and variables.smooth:  # a curve's own prior already allows for waves
-        return [(variables.marginals[variables.smooth[0]].line(), np.array([0.5]))]
     axes = []
     for column in variables.smooth:
         marginal = variables.marginals[column].fenced(TUNING.fence)
