@@ -9,7 +9,6 @@ import argparse
 import numpy as np
 from joblib import Parallel, delayed
 from peers import with_family
-from scipy.special import expit
 
 import basisfit as bf
 
@@ -33,7 +32,7 @@ SURFACES = [
 DESIGNS = [lambda rng, shape: rng.uniform(size=shape), lambda rng, shape: rng.beta(3, 3, shape)]
 # mgcv's name, the mean at a predictor, and a draw at a mean. The Tweedie power is 1.5.
 FAMILIES = {
-    "binary": ("binomial", expit, lambda rng, mean: rng.binomial(1, mean)),
+    "binary": ("binomial", lambda z: 1 / (1 + np.exp(-z)), lambda rng, mean: rng.binomial(1, mean)),
     "count": ("poisson", lambda z: np.exp(0.5 + 0.7 * z), lambda rng, mean: rng.poisson(mean)),
     "tweedie": ("tw()", lambda z: np.exp(0.7 * z), lambda rng, mean: rng.gamma(rng.poisson(mean**0.5), mean**0.5)),
 }

@@ -39,8 +39,8 @@ def _through_link(fit: Fit, model: Model, box: Box, held: Floats) -> tuple[float
     for block in model.error_blocks:
         if block.root is not None:
             variance += float(np.sum((_weighted_sums(block.space, x, slopes) @ block.root) ** 2))
-        else:  # level effects, which the box leaves alone
-            variance += float(slopes.sum() ** 2 * block.variance(held[:, None])[0])
+        else:  # the effect of one level
+            variance += float(slopes @ np.sqrt(block.variance(x))) ** 2
     return float(weights @ link.mean(predictor)), model.scale * variance**0.5
 
 
@@ -48,9 +48,11 @@ def _of_predictor(model: Model, box: Box, held: Floats) -> tuple[float, float]:
     volume = math.prod(upper - lower for lower, upper in box.values())
     value, variance = (model.centre * volume if model.centre else 0.0), 0.0
     for block in model.error_blocks:
-        if block.deviations is not None:  # level effects, which the box leaves alone
-            value += model.scale * volume * float(block(held[:, None])[0])
-            variance += volume**2 * float(block.variance(held[:, None])[0])
+        if block.deviations is not None:  # the effect of the level that is held, perhaps times a function
+            level, *along = block.space.axes
+            size = float(_integrals(TensorSpace.of(along[0]), box, held)[0]) if along else volume
+            effect, deviation = level.combined(np.array([block.coefficients, block.deviations]))(held[:, None])[:, 0]
+            value, variance = value + model.scale * size * effect, variance + (size * deviation) ** 2
             continue
         terms = np.concatenate([_integrals(space, box, held) for _, space in block.space.parts])
         value += model.scale * float(block.coefficients @ terms)

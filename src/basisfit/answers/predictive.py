@@ -23,12 +23,13 @@ class Predictive:
     model: Model
     predictor: Floats
     error: Floats  # of the predictor
+    group_std: Floats
     level: Floats  # of the noise, relative to its typical value
     exposure: Floats
     parameters: Floats  # (3, rows), of any scatter
 
     def __getitem__(self, rows: Integers) -> "Predictive":
-        each = (self.predictor, self.error, self.level, self.exposure, self.parameters)
+        each = (self.predictor, self.error, self.group_std, self.level, self.exposure, self.parameters)
         return Predictive(self.model, *(values[..., rows] for values in each))
 
     def mean(self, errors: Floats | float) -> Floats:
@@ -36,7 +37,7 @@ class Predictive:
         return self.model.likelihood.link.mean(self.predictor + errors * self.error)
 
     def noise_std(self) -> Floats:
-        return np.asarray(np.hypot(self._own_std, self._slope * self.model.scale * self.model.noise.group_level))
+        return np.asarray(np.hypot(self._own_std, self._slope * self.group_std))
 
     def quantile(self, score: Floats) -> Floats:
         return self.model.likelihood.quantile(*self._point(score), self.exposure)
@@ -93,7 +94,7 @@ class Predictive:
         from scipy.special import ndtr, stdtrit
 
         model, size = self.model, np.maximum(np.abs(score), 1e-6)
-        doubt = np.hypot(self.error, model.scale * model.noise.group_level)
+        doubt = np.hypot(self.error, self.group_std)
         doubt = doubt * ~model.likelihood.settled_by_mean(self.exposure)
         whole = np.hypot(self._own_std, self._slope * doubt)
         own, shared = self._own_std / whole, self._slope * doubt / whole
@@ -127,6 +128,7 @@ def _predictive(fit: Fit, model: Model, x: Floats, exposure: Floats) -> Predicti
         model,
         gaps.over_gaps(model, fit.support, x, gaps.mean),
         gaps.errors_over_gaps(model, errors, fit.support, x),
+        gaps.over_gaps(model.group_std, fit.support, x, gaps.root_mean_square),
         gaps.over_gaps(partial(relative_noise, model.noise.shape), fit.support, x, gaps.root_mean_square),
         np.maximum(exposure, 1e-100),
         np.empty((0, x.shape[1])),

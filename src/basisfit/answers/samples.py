@@ -75,7 +75,7 @@ class Sampler:
 
         # A row's gaps, and the group of a new observation, are its own.
         apart = gaps.errors_over_gaps(model, lambda x: np.zeros(x.shape[1]), support, x)
-        apart = np.hypot(apart, model.scale * model.noise.group_level * (self._kind == "observation"))
+        apart = np.hypot(apart, one.group_std * (self._kind == "observation"))
         errors = gaps.over_gaps(joint, support, x, gaps.mean)
         if apart.any():
             errors += apart * generator.standard_normal(errors.shape)

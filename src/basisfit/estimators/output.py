@@ -24,6 +24,7 @@ from basisfit.search.families import Comparison, Values, is_exact, is_too_regula
 from basisfit.search.lack_of_fit import lack_of_fit
 from basisfit.search.linked import scored
 from basisfit.search.omitted import with_omitted
+from basisfit.search.panels import with_curves
 from basisfit.search.weights import weighting_of
 from basisfit.spaces.block import Block
 from basisfit.terms.structure import Structure
@@ -174,10 +175,18 @@ def _pilot(complete: Data, settings: Settings, at: Linearisation) -> tuple[Estim
 
 
 def _with_ratios(data: Data, settings: Settings) -> Job[Data]:
-    """The data with the variance of each factor's effects estimated, from the residuals of an additive pilot."""
-    part = data.only(data.sample)
+    """The data with the variance of each factor's effects, and any curves of its levels, from a pilot's residuals."""
+    part, method = data.only(data.sample), settings.method
     part = replace(part, factors=finish(part.level_sums()).tuned(part.factors))
-    if isinstance(settings.method, Structure):
-        settings = replace(settings, method=replace(settings.method, max_interaction=1))
-    residuals = data.minus(finish(_estimate(part, settings))[0].solution.blocks)
-    return replace(data, factors=(yield from residuals.level_sums()).tuned(part.factors))
+    additive = (
+        replace(settings, method=replace(method, max_interaction=1)) if isinstance(method, Structure) else settings
+    )
+    plain = part.factors
+    for pilot in (additive, settings):
+        residuals = replace(data.minus(finish(_estimate(part, pilot))[0].solution.blocks), factors=plain)
+        residuals = replace(residuals.only(residuals.sample), factors=(yield from residuals.level_sums()).tuned(plain))
+        part = replace(part, factors=with_curves(residuals, isinstance(method, Structure) and method.interacts))
+        # Interactions that an additive pilot lacks would pass for differences between groups.
+        if len(data.variables.used) < 2 or not any(factor.group and factor.along for factor in part.factors):
+            break
+    return replace(data, factors=part.factors)

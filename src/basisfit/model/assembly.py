@@ -47,7 +47,7 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding
         solution.noise_variance**0.5,
         _freedom(estimate, fitted.dimension),
         estimate.shape,
-        group_level=sum(solution.noise_variance / factor.ratio for factor in groups) ** 0.5,
+        group_level=sum(solution.noise_variance / factor.ratio for factor in groups if factor.along is None) ** 0.5,
         serial=estimate.serial,
         known=data.noise is not None,
         design_effect=fitted.weighting.design_effect,

@@ -38,6 +38,7 @@ class Fit:
         blocks = [block for model in self.models for block in model.error_blocks]
         blocks += [model.noise.shape.block for model in self.models if model.noise.shape]
         used = [column for block in blocks for axis in block.space.axes for column in axis.coordinate.columns]
+        used += [c for model in self.models for f in model.factors if f.along for c in f.along.coordinate.columns]
         numeric = [column.kind != "label" for column in self.encoding.inputs]
         supports = [self.support, *(model.support for model in self.models if model.support)]
         described = {tuple(spread.quantiles is not None for spread in support.spreads) for support in supports}

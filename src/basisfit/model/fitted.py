@@ -11,6 +11,7 @@ from basisfit.model.level_effects import level_blocks, level_leverages
 from basisfit.model.noise import Weighting
 from basisfit.model.solution import Estimate
 from basisfit.passes.jobs import Job
+from basisfit.passes.levels import shared_variance
 from basisfit.passes.sums import Rows
 from basisfit.spaces.block import Block, total
 
@@ -56,7 +57,7 @@ class Fitted:
         residuals = replace(rows, y=rows.y - total(self.blocks, rows.x), weights=rows.weights / noise)
         free = self.free(residuals)
         mean = at.likelihood.link.mean(at.centre + at.scale * (rows.y - residuals.y / free))
-        shared = sum(1 / factor.ratio for factor in self.estimate.data.factors if factor.group) * rows.weights
+        shared = shared_variance(self.estimate.data.factors, rows.x) * rows.weights
         dispersion = (
             self.estimate.solution.noise_variance
             * (noise / free + shared)

@@ -20,6 +20,10 @@ def level_blocks(residuals: LevelSums, factors: tuple[Factor, ...], noise: float
     for factor, (effects, mass) in zip(factors, residuals.effects(factors), strict=True):
         if not factor.group:
             space = TensorSpace.of(Axis(Coordinate((factor.column,)), Indicators(), factor.levels))
+            if factor.along is not None:
+                space = TensorSpace(
+                    (*space.axes, factor.along), np.pad(space.terms, ((0, 0), (0, 1)), constant_values=1)
+                )
             blocks.append(Block(space, effects, None, np.sqrt(noise / (mass + factor.ratio)).astype(np.float32)))
             dimension += float(np.sum(mass / (mass + factor.ratio)))
     return blocks, dimension

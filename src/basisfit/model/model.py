@@ -11,7 +11,7 @@ from basisfit.model.member import Member
 from basisfit.model.noise import Noise
 from basisfit.model.solution import Limit
 from basisfit.model.support import Support
-from basisfit.passes.levels import Factor
+from basisfit.passes.levels import Factor, shared_variance
 from basisfit.spaces.block import Block, total, total_variance
 
 
@@ -112,6 +112,11 @@ class Model:
     def typical_noise_variance(self) -> float:
         """At the predictor's centre, for one unit of exposure."""
         return float(self.noise_variance(self.likelihood.link.mean(np.array([self.centre])))[0])
+
+    def group_std(self, x: Floats) -> Floats:
+        """How far the predictor of a new group lies from the population's."""
+        curves = self.noise.level**2 * shared_variance([factor for factor in self.factors if factor.along], x)
+        return self.scale * np.sqrt(self.noise.group_level**2 + curves)
 
     def standard_error(self, x: Floats, column: int = 0, order: int = 0) -> Floats:
         return self.scale * np.sqrt(total_variance(self.error_blocks, x, column, order))

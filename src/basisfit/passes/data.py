@@ -200,7 +200,8 @@ class Data:
         if not self.factors:
             return rows
         effects = finish(self.only(rows).level_sums()).effects(self.factors)
-        found = sum(values[rows.x[f.column].astype(int)] for f, (values, _) in zip(self.factors, effects, strict=True))
+        pairs = zip(self.factors, effects, strict=True)
+        found = sum(values[rows.x[one.column].astype(int)] * one.multipliers(rows.x) for one, (values, _) in pairs)
         return replace(rows, y=rows.y - found)
 
     def scores(self, residuals: Rows) -> Floats:

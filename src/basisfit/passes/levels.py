@@ -4,6 +4,7 @@ With Z the indicators, effects of variance σ²/ratio make the rows' precision W
 That needs only sparse sums per level, so it scales to any number of levels.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -14,6 +15,7 @@ from basisfit import kernels
 from basisfit.arrays import Floats, Integers
 from basisfit.errors import BasisfitError
 from basisfit.passes.sums import Rows, Sums, accumulate
+from basisfit.spaces.axis import Axis
 from basisfit.spaces.space import Space
 
 _TOLERANCE, _MOST_ITERATIONS = 1e-20, 1000  # on the squared residual
@@ -26,13 +28,27 @@ _RATIOS = (1e-6, 1e9)
 class Factor:
     """A column of codes below `levels`. `ratio` is the noise variance over that of its effects.
 
-    A `group` shares noise, and its effects are not predicted.
+    A `group` shares noise, and its effects are not predicted. With one function `along` an input, each level's effect
+    multiplies that function: a random slope, or one component of a random curve.
     """
 
     column: int
     levels: int
     ratio: float = 1.0
     group: bool = False
+    along: Axis | None = None
+
+    def __post_init__(self) -> None:
+        if self.along is not None and len(self.along) != 1:
+            raise ValueError("the effects of a factor multiply one function")
+
+    def multipliers(self, x: Floats) -> Floats:
+        return np.ones(x.shape[1]) if self.along is None else np.asarray(self.along(x)[0])
+
+
+def shared_variance(factors: Sequence[Factor], x: Floats) -> Floats:
+    """That of the effects of a new group at each row, in noise variances."""
+    return sum((one.multipliers(x) ** 2 / one.ratio for one in factors if one.group), np.zeros(x.shape[1]))
 
 
 @dataclass(frozen=True)
@@ -55,20 +71,33 @@ class LevelSums:
         levels = np.ascontiguousarray(codes.T, np.intp) + starts[:-1]
         totals = np.zeros((starts[-1], len(space) + 2))
 
+        sloped = any(factor.along for factor in factors)
+        multipliers = [factor.multipliers(rows.x) if sloped else np.ones(1) for factor in factors]
+
         def add(run: slice, first: Integers, values: Floats, scale: Floats) -> None:
-            kernels.add_by_level(levels[run], first, values, scale, totals)
+            if not sloped:
+                return kernels.add_by_level(levels[run], first, values, scale, totals)
+            for place, own in enumerate(multipliers):
+                kernels.add_by_level(levels[run, place : place + 1].copy(), first, values, scale * own[run], totals)
 
         plain = accumulate(space, rows, known, add)
         last = np.full(len(rows), len(space), np.int32)
         add(slice(None), last, np.array([rows.weights * rows.y, rows.weights]), np.ones(len(rows)))
-        return cls(plain, _overlap(levels, rows.weights, totals[:, -1]), totals)
+        return cls(plain, _overlap(levels, rows.weights, multipliers, len(totals)), totals)
 
     def solve(self, factors: tuple[Factor, ...], totals: Floats) -> Floats:
         """(ZᵀWZ + ratio)⁻¹ totals, a few columns at a time. One factor takes one step."""
         ratios = np.repeat([factor.ratio for factor in factors], [factor.levels for factor in factors])[:, None]
-        diagonal, solution = self.totals[:, -1:] + ratios, np.empty(totals.shape)
+        diagonal, solution = self.overlap.diagonal()[:, None] + ratios, np.empty(totals.shape)
         if len(factors) == 1:
             return np.asarray(totals / diagonal)
+        if len({factor.column for factor in factors}) == 1:  # a small block for each level, which stays sparse
+            from scipy import sparse
+            from scipy.sparse.linalg import splu
+
+            return np.asarray(
+                splu(sparse.csc_array(self.overlap) + sparse.diags_array(ratios[:, 0], format="csc")).solve(totals)
+            )
         step = max(_IN_CACHE // len(totals), 8)
         for start in range(0, totals.shape[1], step):
             columns = slice(start, start + step)
@@ -90,7 +119,7 @@ class LevelSums:
         """The effects of each factor on y, and the weight of rows at each level."""
         cuts = np.cumsum([factor.levels for factor in factors])[:-1]
         effects = self.solve(factors, self.totals[:, -2:-1])[:, 0]
-        return list(zip(np.split(effects, cuts), np.split(self.totals[:, -1], cuts), strict=True))
+        return list(zip(np.split(effects, cuts), np.split(self.overlap.diagonal(), cuts), strict=True))
 
     def tuned(self, factors: tuple[Factor, ...]) -> tuple[Factor, ...]:
         """The factors with the ratios of highest likelihood, where y holds the residuals of a fit."""
@@ -139,20 +168,22 @@ def _conjugate_gradients(overlap: Any, ratios: Floats, diagonal: Floats, totals:
     return solution
 
 
-def _overlap(levels: Integers, weights: Floats, masses: Floats) -> Any:
+def _overlap(levels: Integers, weights: Floats, multipliers: Sequence[Floats], size: int) -> Any:
     """ZᵀWZ, from each row's level of each factor. It is dense where the factors are many and small."""
     from scipy import sparse
 
-    pairs, size = list(combinations(np.ascontiguousarray(levels.T), 2)), len(masses)
+    each = list(zip(np.ascontiguousarray(levels.T), multipliers, strict=True))
+    masses = sum((np.bincount(own, weights * values**2, size) for own, values in each), np.zeros(size))
+    pairs = list(combinations(each, 2))
     if 2 * len(pairs) * len(weights) > size**2 and len(pairs) > 10:
         overlap = np.diag(masses)
-        for first, second in pairs:
-            np.add.at(overlap, (first, second), weights)
+        for (first, one), (second, other) in pairs:
+            np.add.at(overlap, (first, second), weights * (one * other))
         for row in range(size):  # a transposed copy would double the memory
             overlap[row + 1 :, row] = overlap[row, row + 1 :]
         return overlap
     whole = sparse.diags_array(masses, format="csr")
-    for pair in pairs:
-        shared = sparse.csr_array((weights, pair), shape=whole.shape)
+    for (first, one), (second, other) in pairs:
+        shared = sparse.csr_array((weights * (one * other), (first, second)), shape=whole.shape)
         whole = whole + shared + shared.T
     return whole

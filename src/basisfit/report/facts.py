@@ -93,6 +93,7 @@ def _output(model: Model, population: Population, quick: bool) -> Facts:
         for i, j in np.argwhere(np.triu(found.pairs) >= 0.01)
     ]
     uneven = None if noise.shape is None else np.quantile(noise_std(fit, population.sample()), [0.05, 0.95])
+    shared = np.sqrt(np.mean(model.group_std(population.sample()) ** 2)) if fit.layout.group else 0.0
     likelihood, quality = model.likelihood, model.quality
     return {
         "name": model.name,
@@ -112,12 +113,15 @@ def _output(model: Model, population: Population, quick: bool) -> Facts:
         "validation": model.quality.scheme,
         "noise_level": noise_std(fit, population.sample()).mean()
         if likelihood.link.ratio
-        else np.hypot(model.typical_noise_variance**0.5, model.scale * noise.group_level),
+        else np.hypot(model.typical_noise_variance**0.5, shared),
         "noise_varies": [] if noise.scatter is None else noise.scatter.varying,
         "noise_range": None if uneven is None else list(uneven),
         "noise_gaussian": noise.quantiles is None,
         "serial_correlation": noise.serial and noise.serial.correlation,
-        "group_noise_level": model.scale * noise.group_level,
+        "group_noise_level": shared,
+        "group_curves": sorted(
+            {inputs[f.along.coordinate.columns[0]].name for f in model.factors if f.group and f.along}
+        ),
         "cycles": [{"input": inputs[column].name, "period": period} for column, period in cycle_blocks(model)],
         "effective_dimension": model.dimension,
         "terms": [

@@ -199,6 +199,8 @@ def _noise(output: Facts) -> str:
             if linked
             else f"{number(shared)} of it shared within groups"
         )
+    if curves := output["group_curves"]:
+        parts.append(f"each group has its own slope or curve along {' and '.join(curves)}")
     if varying := output["noise_varies"]:
         parts.append(f"its {' and '.join(varying)} change{'s' * (len(varying) == 1)} with the inputs")
     if not output["noise_gaussian"]:

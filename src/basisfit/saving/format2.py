@@ -91,6 +91,7 @@ class Factor(Record):
     levels: int
     ratio: float
     group: bool
+    along: Axis | None = None
 
 
 class Shape(Record):

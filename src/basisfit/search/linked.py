@@ -19,6 +19,7 @@ from basisfit.search.candidate import Candidate
 from basisfit.search.estimator import shrink, stacked, too_many_levels
 from basisfit.search.finalists import Finalist, blended
 from basisfit.search.noise import with_cautious
+from basisfit.search.panels import with_curves
 from basisfit.search.proposers.margins import aligned_basis
 from basisfit.search.proposers.products import first_products
 from basisfit.search.scoring import ITERATIONS, Scoring, level_effects_of, refitted, settled
@@ -123,8 +124,9 @@ def _additive(scoring: Scoring, structure: Structure) -> Scoring:
     budget, pilot = Budget.of(data, structure), scoring.on(some)
     basis = replace(aligned_basis(data, structure, "fenced", budget.resolution), max_interaction=1)
     first = finish(Candidate.fitted([first_products(basis, budget.pilot_functions)], pilot.working))
-    pilot = finish(settled(Stack([first], np.ones(1)), pilot, budget, _FIRST_ITERATIONS))[1]
-    return pilot.on(replace(data, factors=pilot.observed.factors))
+    stack, pilot = finish(settled(Stack([first], np.ones(1)), pilot, budget, _FIRST_ITERATIONS))
+    factors = with_curves(pilot.working.minus(stack.means), structure.interacts) if data.factors else ()
+    return pilot.on(replace(data, factors=factors))
 
 
 def _levels_alone(scoring: Scoring, structure: Structure) -> Job[tuple[Estimate, Linearisation]]:

@@ -14,6 +14,7 @@ from basisfit.model.solution import Estimate
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import finish
 from basisfit.search.budget import PILOT_ROWS
+from basisfit.search.proposers.between_groups import curve_products
 from basisfit.search.proposers.margins import coded_margins
 from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block
@@ -56,7 +57,11 @@ def _simple_terms(estimate: Estimate) -> Iterator[Block]:
     axes = _axes(data)
     if not axes:
         return
-    space, leader = side_by_side([TensorSpace.of(axis) for axis, _ in axes]), solution.inverse_precisions[0]
+    terms = [
+        *((TensorSpace.of(axis), own) for axis, own in axes),
+        *((one, np.ones(len(one))) for one in curve_products(data)),
+    ]
+    space, leader = side_by_side([space for space, _ in terms]), solution.inverse_precisions[0]
     assert leader.root is not None
     part = data if data.complete else data.sampled(max(PILOT_ROWS, int(_ROWS_FOR_A_PARAMETER * solution.dimension)))
     both, size = joined([leader.space, CONSTANT, space]), len(leader.space)
@@ -64,7 +69,7 @@ def _simple_terms(estimate: Estimate) -> Iterator[Block]:
     growth, weight = data.effective_count / part.effective_count, sums.gram[size, size]
     # Each function is centred, and has a mean square of 1.
     means = sums.gram[size, size + 1 :] / weight
-    sizes = np.sqrt(np.maximum(sums.gram.diagonal()[size + 1 :] / weight - means**2, 1e-3))
+    sizes = np.sqrt(np.maximum(sums.gram.diagonal()[size + 1 :] / weight - means**2, 1e-7))
     mixing = np.column_stack([-means, np.eye(len(space))]) / sizes[:, None]
     gram = growth * mixing @ sums.gram[size:, size:] @ mixing.T
     taken = growth * mixing @ sums.gram[size:, :size] @ leader.root
@@ -72,7 +77,7 @@ def _simple_terms(estimate: Estimate) -> Iterator[Block]:
     inverse = np.linalg.inv(gram + TUNING.omitted_ridge * growth * weight * np.eye(len(gram)))
     root = inverse @ directions * np.sqrt(np.maximum(spectrum, 0) * solution.noise_variance)
     effects = inverse @ mixing @ sums.cross[size:] * data.complete  # a sample's would be mostly noise
-    shares = np.concatenate([own for _, own in axes]) * min(1, TUNING.weak_inputs / len(data.variables.used)) ** 0.5
+    shares = np.concatenate([own for _, own in terms]) * min(1, TUNING.weak_inputs / len(data.variables.used)) ** 0.5
     shares *= _BESIDE_A_LONE_CURVE if len(data.variables.used) == 1 else 1.0
     root = np.column_stack([root, effects]) * np.sqrt(shares)[:, None]
     yield Block.with_errors(joined([CONSTANT, space]), np.zeros(1 + len(space)), mixing.T @ root)

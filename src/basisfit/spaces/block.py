@@ -19,7 +19,8 @@ _WIDE = 1.3  # columns for each row
 class Block:
     """Coefficients in a space. Their errors are independent of those of other blocks.
 
-    The error has covariance root·rootᵀ. The indicators of one axis may have independent `deviations` instead.
+    The error has covariance root·rootᵀ. The indicators of one axis, perhaps times one function, may have
+    independent `deviations` instead.
     """
 
     space: Space
@@ -30,7 +31,7 @@ class Block:
     def __post_init__(self) -> None:
         size = (len(self.space),)
         rooted = self.root is None or (self.root.ndim == 2 and self.root.shape[:1] == size)
-        independent = self.deviations is None or (self.deviations.shape == size and len(self.space.axes) == 1)
+        independent = self.deviations is None or (self.deviations.shape == size and len(self.space.axes) in (1, 2))
         if self.coefficients.shape != size or not rooted or not independent:
             raise BasisfitError("a block needs one coefficient for each function of its space")
 

@@ -131,11 +131,26 @@ class TensorSpace(Space):
             whole[:, rows] = design
         return whole
 
+    @cached_property
+    def _by_level(self) -> bool:
+        """Whether the functions are the indicators of the first axis, each times the one function of the second."""
+        levelled = len(self.axes) == 2 and isinstance(self.axes[0].basis, Indicators) and len(self.axes[1]) == 1
+        return levelled and bool(self.terms.all())
+
+    def _levels(self, coefficients: Floats) -> Axis:
+        """The first axis, with each row of coefficients as one function."""
+        mixing = np.zeros((len(coefficients), len(self.axes[0]) + 1))
+        np.add.at(mixing.T, self.terms[:, 0], coefficients.T)
+        return self.axes[0].combined(mixing[:, 1:])
+
     def combine(self, x: Floats, coefficients: Floats, column: int = 0, order: int = 0) -> Floats:
-        if len(self.axes) == 1 and isinstance(self.axes[0].basis, Indicators) and not order:
-            mixing = np.zeros((len(coefficients), len(self.axes[0]) + 1))  # thousands of levels cannot afford a design
-            np.add.at(mixing.T, self.terms[:, 0], coefficients.T)
-            return np.asarray(self.axes[0].combined(mixing[:, 1:])(x) + mixing[:, :1])
+        if self._by_level:  # thousands of levels cannot afford a design
+            return self._levels(coefficients)(x) * TensorSpace.of(self.axes[1]).combine(
+                x, np.ones((1, 1)), column, order
+            )
+        if len(self.axes) == 1 and isinstance(self.axes[0].basis, Indicators):
+            constant = coefficients[:, self.terms[:, 0] == 0].sum(axis=1, keepdims=True)
+            return np.zeros((len(coefficients), x.shape[1])) if order else self._levels(coefficients)(x) + constant
         values = np.zeros((len(coefficients), x.shape[1]))
         moving = [a for a, axis in enumerate(self.axes) if column in axis.coordinate.columns]
         for choice in combinations_with_replacement(moving, order):  # Leibniz's rule
@@ -152,6 +167,8 @@ class TensorSpace(Space):
         return values
 
     def folded(self, coefficients: Floats) -> tuple[list[Axis], "TensorSpace", Floats]:
+        if self._by_level:
+            return [], TensorSpace((self._levels(coefficients[None]), self.axes[1]), np.ones((1, 2), int)), np.ones(1)
         order = np.count_nonzero(self.terms, axis=1)
         alone, joint = (order == 1) & (coefficients != 0), (order != 1) & (coefficients != 0)
         sums = []

@@ -4,9 +4,9 @@ The other files serve one of them: `margins`, `score_tests` and `pruning` the pr
 `features` and `metric` the radial functions.
 """
 
-from basisfit.search.proposers import curves, lines, radial
+from basisfit.search.proposers import between_groups, curves, lines, radial
 from basisfit.search.proposers.base import Context, Proposal, Proposer
 
-PROPOSERS: list[Proposer] = [curves.curves, lines.lines, radial.radial]
+PROPOSERS: list[Proposer] = [curves.curves, lines.lines, radial.radial, between_groups.between_groups]
 
 __all__ = ["PROPOSERS", "Context", "Proposal"]

@@ -58,7 +58,7 @@ def _groups(data: Data, structure: Structure) -> Iterator[list[Axis]]:
     for column, levels in variables.categories.items():
         yield [_labels(column, x[column], levels, most)]
     for factor in data.factors:
-        if not factor.group:
+        if not factor.group and factor.along is None:
             yield [_labels(factor.column, x[factor.column], factor.levels, min(most, _EMBEDDING))]
 
 

@@ -32,7 +32,9 @@ def radial(candidates: Sequence[Candidate], context: Context) -> Job[list[Propos
     yield from ()
     data, structure, budget = context.data, context.structure, context.budget
     constrained = structure.bases or structure.max_terms or (structure.max_interaction or np.inf) < len(data.sample.x)
-    inputs = len({data.variables.sources[c] for c in data.variables.used}) + sum(not f.group for f in data.factors)
+    inputs = len({data.variables.sources[c] for c in data.variables.used}) + len(
+        {f.column for f in data.factors if not f.group}
+    )
     # In a plane that is summed in cells, products already resolve all that the rows can show.
     if constrained or inputs < 2 or data.serial or data.moments is not None:
         return []

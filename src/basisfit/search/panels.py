@@ -1,0 +1,127 @@
+"""Random slopes and curves: each level of a group or a large category may have its own, shrunk toward the population's.
+
+A level's curve is a constant, a line and a few slow waves along one input, with coefficients from N(0, σ²K). K comes
+from the EM algorithm. Its principal components then become factors, whose effects are independent.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from basisfit.arrays import Floats
+from basisfit.passes.data import Data
+from basisfit.passes.levels import Factor
+from basisfit.passes.preparation import INTERACTING_LEVELS
+from basisfit.passes.sums import Rows
+from basisfit.spaces.axis import Axis
+from basisfit.spaces.smooth_axes import wave_axis
+
+_SIZES = (2, 4, 7)  # of a curve, with its constant
+_INPUTS = 2  # along which the levels of one category may differ
+_TRIED = 12  # inputs
+_LEVELS = 1000  # from which K is estimated
+_ITERATIONS, _SETTLED = 100, 0.02  # in log likelihood
+_SCREENING_Z = 1.0
+_FAINT = 0.02  # of the noise variance: a component that adds less for all a level's rows together is left out
+# The log likelihood that each further number in K must gain. Groups need less, as intervals depend on their curves.
+_COST, _COST_FOR_GROUPS, _COST_OF_INPUT = 2.0, 0.6, 1.0
+
+
+@dataclass(frozen=True)
+class _Panel:
+    """For each level, ZᵀWZ and ZᵀWy, where Z holds the constant and then some functions of one input."""
+
+    grams: Floats
+    crosses: Floats
+    squares: float
+    count: int
+
+    @classmethod
+    def of(cls, rows: Rows, column: int, axis: Axis) -> "_Panel":
+        levels = np.unique(rows.x[column], return_inverse=True)[1]
+        rows, levels = rows[levels < _LEVELS], levels[levels < _LEVELS]
+        design = np.vstack([np.ones(len(rows)), axis(rows.x), rows.y]) * np.sqrt(rows.weights)
+        sums = np.array([[np.bincount(levels, first * second) for first in design] for second in design]).T
+        return cls(sums[:, :-1, :-1], sums[:, :-1, -1], float(sums[:, -1, -1].sum()), len(rows))
+
+    def fitted(self, size: int) -> tuple[float, Floats]:
+        """The log likelihood and K, for the first so many functions."""
+        grams, crosses = self.grams[:, :size, :size], self.crosses[:, :size, None]
+        covariance, found = np.eye(size), -np.inf
+        for _ in range(_ITERATIONS):
+            inner = np.eye(size) + covariance @ grams
+            doubts = np.linalg.solve(inner, np.broadcast_to(covariance, inner.shape))
+            effects = doubts @ crosses
+            noise = max(self.squares - float(np.sum(effects * crosses)), 1e-9 * self.squares) / self.count
+            before, found = found, -(np.linalg.slogdet(inner)[1].sum() + self.count * np.log(noise)) / 2
+            if found < before + _SETTLED:
+                break
+            # The population's curve has taken one level's worth.
+            covariance = (effects[..., 0].T @ effects[..., 0] / noise + doubts.sum(axis=0)) / (len(grams) - 1)
+        return float(found), covariance
+
+    @property
+    def unevenness(self) -> float:
+        """A z-score for the levels' differing by more than a constant, against the noise within them."""
+        masses, totals = self.grams[:, 0, 0], self.crosses[:, 0]
+        noise = (self.squares - float(totals @ (totals / masses))) / max(self.count - len(masses), 1)
+        means = self.grams[:, 0, 1:] / masses[:, None]
+        scores = self.crosses[:, 1:] - means * totals[:, None]
+        expected = noise * (np.diagonal(self.grams, 0, 1, 2)[:, 1:] - means**2 * masses[:, None])
+        excess = (scores**2 - expected).sum(axis=0)[:3] / np.sqrt(2 * np.sum(expected**2, axis=0) + 1e-300)[:3]
+        return float(excess.max()) if expected.sum() > 1e-6 * noise * masses.sum() > 0 else 0.0
+
+
+def with_curves(residuals: Data, interact: bool) -> tuple[Factor, ...]:
+    """The factors of some complete residuals, and then those of any slopes and curves that their levels show.
+
+    Only groups have any, unless the inputs may `interact`.
+    """
+    for factor in residuals.factors:
+        tried: set[int] = set()
+        for _ in range(_INPUTS if factor.group or (interact and factor.levels > INTERACTING_LEVELS) else 0):
+            others = tuple(one for one in residuals.factors if one.along or one.column != factor.column)
+            rows = replace(residuals, factors=others).residuals([])
+            found = _curves(rows, factor, {c: a for c, a in _axes(residuals) if c not in tried})
+            if not found:
+                break
+            tried |= {column for one in found if one.along for column in one.along.coordinate.columns}
+            kept = (found[0] if one.column == factor.column and not one.along else one for one in residuals.factors)
+            residuals = replace(residuals, factors=(*kept, *found[1:]))
+    return residuals.factors
+
+
+def _axes(data: Data) -> Iterator[tuple[int, Axis]]:
+    for column in sorted(data.variables.smooth, key=lambda c: c not in data.variables.dates)[:_TRIED]:
+        marginal = data.variables.marginals[column]
+        yield column, wave_axis(marginal, min(_SIZES[-1], len(marginal.distinct)) - 1, 0.5)
+
+
+def _curves(rows: Rows, factor: Factor, axes: dict[int, Axis]) -> list[Factor]:
+    """The factor with what is left of its own variance, and the components along the best input; or nothing."""
+    panels = [(_Panel.of(rows, factor.column, axis), axis) for axis in axes.values()]
+    panel, axis = max(panels, key=lambda pair: pair[0].unevenness, default=(None, None))
+    if panel is None or axis is None or len(panel.grams) < 3 or panel.unevenness < _SCREENING_Z:
+        return []
+    best, covariance = panel.fitted(1)[0] + _COST_OF_INPUT * np.log(len(axes)), None
+    for size in sorted({min(size, 1 + len(axis)) for size in _SIZES}):
+        found, own = panel.fitted(size)
+        found -= (_COST_FOR_GROUPS if factor.group else _COST) * (size * (size + 1) / 2 - 1)
+        if found > best:
+            best, covariance = found, own
+    if covariance is None:
+        return []
+    alone = 1 / np.linalg.inv(covariance + 1e-12 * np.trace(covariance) * np.eye(len(covariance)))[0, 0]
+    covariance[0, 0] -= alone
+    variances, directions = np.linalg.eigh(covariance)
+    assert axis.mixing is not None
+    functions = directions.T @ np.vstack([np.ones(axis.size), axis.mixing])[: len(covariance)]  # B-splines add up to 1
+    return [
+        replace(factor, ratio=1 / alone),
+        *(
+            replace(factor, ratio=1 / variance, along=replace(axis, mixing=mixing[None]))
+            for variance, mixing in zip(variances.tolist(), functions, strict=True)
+            if variance * panel.count / len(panel.grams) > _FAINT
+        ),
+    ]
