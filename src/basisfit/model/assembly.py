@@ -12,6 +12,7 @@ from basisfit.model.checks import failed_checks
 from basisfit.model.continuation import continuation
 from basisfit.model.drift import drift_of
 from basisfit.model.fitted import Fitted
+from basisfit.model.forecast import outlook
 from basisfit.model.model import Model
 from basisfit.model.noise import Noise, noise_quantiles, passes_for_normal
 from basisfit.model.solution import Estimate, affordable_rows
@@ -33,7 +34,8 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding
     solution, data = estimate.solution, estimate.data
     time = estimate.serial.column if estimate.serial else next(iter(data.variables.dates), None)
     periodic = [axis.coordinate.columns[0] for axis in solution.blocks[0].space.axes if axis.basis.periodic]
-    beyond = continuation(solution.blocks, data, next(iter(periodic), None) if time is None else time)
+    onward = next(iter(periodic), None) if time is None else time
+    tails = [beyond] if (beyond := continuation(solution.blocks, data, onward)) else []
 
     # Folds, level effects and rare events need every row.
     yes_or_no = at.likelihood.is_yes_or_no(fitted.observed)
@@ -66,6 +68,13 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding
     if isinstance(link := at.likelihood.link, Log) and data.complete:  # the rows vouch for no larger mean
         highest = at.centre + at.scale * float(total(fitted.blocks, data.sample.x).max())
         at = replace(at, likelihood=replace(at.likelihood, link=Log(min(link.ceiling, highest + _HEADROOM))))
+    score, errors = quality(estimate, at, observed, scheme, predictor), solution.errors
+    if onward is not None and solution.members[0].priors and solution.noise_variance > _NOISY:
+        left = data.residuals(solution.blocks)
+        if ahead := outlook([*solution.blocks, *tails], left, data, onward, drift[onward]):
+            tails, errors = [*tails, ahead.change], (*errors, ahead.errors)
+            unit = at.scale / max(1 - fitted.dimension / data.count, 0.5)  # the cycles were fitted to all the rows
+            score = replace(score, forecasts=tuple((far, unit * error) for far, error in ahead.scores))
     return Model(
         data.response.name,
         at.centre,
@@ -73,15 +82,15 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding
         solution.members,
         tuple(levels),
         tuple(offsets),
-        () if beyond is None else (beyond,),
-        solution.errors,
+        tuple(tails),
+        errors,
         data.factors,
         noise,
         drift,
         rows,
         float(fitted.dimension),
         solution.limit,
-        quality(estimate, at, observed, scheme, predictor),
+        score,
         determined_by=_determining(data.variables, fitted.observed),
         missing_codes=data.response.missing_codes,
         likelihood=at.likelihood,

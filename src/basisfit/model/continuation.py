@@ -32,8 +32,7 @@ def continuation(blocks: Sequence[Block], data: Data, time: int | None) -> Block
     """Lines that start where the clamps bite, at the overall slope times the share of the effect that it explains.
 
     A straight effect so goes on for ever, and a wiggle's slope goes nowhere, nor does an effect that has flattened
-    out. Nearer the data, a slope that they establish carries on. Along `time`, the last wiggle fades back to the broad
-    trend instead.
+    out. Nearer the data, a slope that they establish carries on. Along `time`, a forecast does that instead.
     """
     trends = [without_cycles(block) for whole in blocks for block in whole.parts]
     clamps = {
@@ -69,11 +68,6 @@ def continuation(blocks: Sequence[Block], data: Data, time: int | None) -> Block
             pieces += _onward(excess, *onward)
             if column != time and changes.std() > _NOTABLE:
                 pieces += _established(excess, blocks, background, column, marginal, onward)
-            if column == time:
-                far = x[:, place, :, :2].copy()
-                far[column] = marginal.unscaled(np.array([-1e9, 1e9]))
-                held = total(trends, far.reshape(len(far), -1)).reshape(-1, 2).mean(axis=0)
-                pieces += _fading(excess, z, effect, held)
     axes = tuple(Axis(coordinate, Line(), 1) for coordinate, _ in pieces)
     return Block(TensorSpace(axes, np.eye(len(axes), dtype=int)), np.array([slope for _, slope in pieces]))
 
@@ -127,19 +121,3 @@ def _onward(excess: Coordinate, below: float, above: float) -> list[tuple[Coordi
     clamp = excess.bends[0]
     lower, upper = replace(clamp, high=_FAR), replace(clamp, low=-_FAR)
     return [(replace(excess, bends=(lower,)), below), (replace(excess, bends=(upper,)), above)]
-
-
-def _fading(excess: Coordinate, z: Floats, effect: Floats, held: Floats) -> list[tuple[Coordinate, float]]:
-    """Ramps that take the levels `held` at the ends back to a parabola, over the typical length of a wiggle."""
-    wiggles = effect - np.polyval(np.polyfit(z, effect, 2), z) if len(np.unique(z)) > 8 else 0 * z
-    crossings = np.count_nonzero(wiggles[1:] * wiggles[:-1] < 0)
-    if crossings < 6:
-        return []
-    first, last = wiggles[[0, -1]] + held - effect[[0, -1]]
-    length, clamp = float(np.ptp(z)) / crossings, excess.bends[0]
-    pieces: list[tuple[Coordinate, float]] = []
-    for ends, change in (((clamp.low, _FAR), first), ((-_FAR, clamp.high), -last)):
-        # Two excesses with different margins differ by a ramp that levels off at that difference.
-        for margin, sign in ((length / 4, 1), (length * 5 / 4, -1)):
-            pieces.append((replace(excess, bends=(Bend(*ends, margin, margin),)), sign * float(change) / length))
-    return pieces

@@ -42,6 +42,7 @@ class Quality:
     deviance: float | None = None  # for each row; this and the rest are for families other than the Gaussian
     deviance_explained: float | None = None
     calibration: tuple[tuple[float, float], ...] = ()  # the predicted and the observed mean, in groups of rows
+    forecasts: tuple[tuple[float, float], ...] = ()  # how far ahead, and the predictor's RMSE from rolling origins
 
 
 @dataclass(frozen=True)

@@ -155,6 +155,7 @@ class Quality(Record):
     deviance: float | None = None
     deviance_explained: float | None = None
     calibration: tuple[tuple[float, float], ...] = ()
+    forecasts: tuple[tuple[float, float], ...] = ()
 
 
 class Selection(Record):
