@@ -4,16 +4,9 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.model.model import Model
-from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block, total
 from basisfit.spaces.tensor import TensorSpace
 from basisfit.tables.encoding import Encoding
-
-
-def period_of(axis: Axis) -> float:
-    """Of a periodic axis, in the units of its column."""
-    start, stop = axis.basis.window
-    return (stop - start) * axis.basis.placement[1] / axis.coordinate.weights[0]
 
 
 def cycle_blocks(model: Model) -> dict[tuple[int, float], list[Block]]:
@@ -24,8 +17,8 @@ def cycle_blocks(model: Model) -> dict[tuple[int, float], list[Block]]:
             continue
         free = block.coefficients != 0
         for axis, indices in zip(block.space.axes, block.space.terms.T, strict=True):
-            if axis.basis.periodic and (chosen := free & (indices > (axis.mixing is None))).any():
-                key = (axis.coordinate.columns[0], period_of(axis))
+            if axis.period and (chosen := free & (indices > (axis.mixing is None))).any():
+                key = (axis.coordinate.columns[0], axis.period)
                 cycles.setdefault(key, []).append(Block(block.space.subspace(chosen), block.coefficients[chosen]))
                 free &= ~chosen
     return cycles

@@ -113,6 +113,9 @@ def _edges(axis: Axis, low: float, high: float) -> Floats:
     weight, centre = coordinate.weights[0], coordinate.centres[0]
     (loc, scale), (start, stop) = basis.placement, basis.extent(axis.size)
     edges = [np.empty(0)]
+    if coordinate.clock is not None and coordinate.clock.period and math.isfinite(high - low):  # each local midnight
+        days = np.arange(math.floor(low) - 1, min(high, low + 10**6) + 2.0)
+        return np.concatenate([days - offset for offset in set(coordinate.clock.offsets)])
     if basis.periodic and math.isfinite(high - low):
         return np.linspace(low, high, min(int((high - low) / (scale * (stop - start)) * axis.size / 2) + 2, 10**6))
     if math.isfinite(stop - start):

@@ -83,4 +83,5 @@ class Sampler:
 
     def _scores(self, model: Model, x: Floats, generator: np.random.Generator) -> Floats:
         white = generator.standard_normal((self._size, x.shape[1]))
-        return white if model.noise.serial is None else model.noise.serial.coloured(white, np.nan_to_num(x))
+        serial = model.noise.serial  # new rows have no times, unless time is an input
+        return white if serial is None or serial.column >= len(x) else serial.coloured(white, np.nan_to_num(x))

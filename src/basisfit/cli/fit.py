@@ -30,6 +30,7 @@ def fit(
     weight: Annotated[str | None, _columns("--weight", "The rows' relative precisions, or survey weights.")] = None,
     group: Annotated[str | None, _columns("--group", "Marks rows that share a subject or site.")] = None,
     exposure: Annotated[str | None, _columns("--exposure", "The time, size or trials that y grows with.")] = None,
+    time: Annotated[str | None, _columns("--time", "Orders the rows in time, without being an input.")] = None,
     family: Annotated[
         str | None,
         Option(metavar="NAME", help="auto, gaussian, student, binomial, poisson, negative-binomial, gamma or tweedie."),
@@ -89,7 +90,7 @@ def fit(
     for place, path in enumerate(destinations):
         check_destination(path, destinations[:place])
     classify = None if (family or "auto").lower() == "auto" else False
-    columns = Columns(y, x, weight, group, exclude or (), category or (), exposure, classify)
+    columns = Columns(y, x, weight, group, exclude or (), category or (), exposure, classify, time)
     settings = partial(fit_settings, method == Method.projection, robust, options[method] | given(basis=basis))
     with columns.open(data, ReadOptions(**given(**reading))) as table:
         for path in destinations:

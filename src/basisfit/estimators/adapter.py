@@ -52,7 +52,11 @@ class Estimator(Answers, BaseEstimator):  # type: ignore[misc]
         return X if in_dask(X, y, *others) or has_names(X) or is_series(X) else _checked(X)
 
     def _fit_table(self, X: Any, table: Any, roles: Roles, flat: bool, classes: Classes | None = None) -> None:
-        settings = replace(self._settings({name: table.kinds[name] for name in roles.inputs}), classes=classes)
+        settings = replace(
+            self._settings({name: table.kinds[name] for name in roles.inputs}),
+            classes=classes,
+            zones=table.spelling.zones,
+        )
         fit, searches = fit_models(table, roles, settings, cluster.Cluster() if is_lazy(X) else None)
         notes = (*table.spelling.notes, *fit.notes)
         self._keep(replace(fit, named=is_named(X), flat=flat, spelling=table.spelling, notes=notes), searches)
@@ -68,6 +72,7 @@ class Estimator(Answers, BaseEstimator):  # type: ignore[misc]
         *,
         category: Names = (),
         exposure: str | None = None,
+        time: str | None = None,
         progress: bool | Progress = True,
         scheduler: str | None = None,
         **read_options: Any,
@@ -77,7 +82,7 @@ class Estimator(Answers, BaseEstimator):  # type: ignore[misc]
         `progress` may be a function of (done, total), and `scheduler` is the address of a Dask scheduler.
         `read_options` are the fields of `basisfit.tables.files.ReadOptions`.
         """
-        columns = Columns(y, x, weight, group, exclude, category, exposure, self._classifies)
+        columns = Columns(y, x, weight, group, exclude, category, exposure, self._classifies, time)
         with columns.open(paths, ReadOptions(**read_options)) as table:
             self._keep(*fit_table(table, columns, self._settings, progress, scheduler))
         return self

@@ -48,11 +48,11 @@ class BasisClassifier(ClassifierMixin, Estimator, Probabilities):  # type: ignor
         self.max_interaction = max_interaction
         self.max_terms = max_terms
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
         """Fit labels of any type. Rows with the same entry in `groups` share an effect."""
-        X = self._checked_inputs(X, y, sample_weight, groups)
+        X = self._checked_inputs(X, y, sample_weight, groups, time)
         if is_lazy(X):
-            self._fit_table(X, *lazy_table_of(X, y, sample_weight, groups, classify=True), flat=True)
+            self._fit_table(X, *lazy_table_of(X, y, sample_weight, groups, time=time, classify=True), flat=True)
             return self
         name, values = one_column(y)
         if not has_names(y) and np.ndim(y if hasattr(y, "ndim") else np.asarray(y)) == 2:
@@ -67,7 +67,9 @@ class BasisClassifier(ClassifierMixin, Estimator, Probabilities):  # type: ignor
         if len(distinct) < 2:
             raise BasisfitError(f"column {name!r} has {len(distinct)} class: a classifier needs rows of two or more")
         classes = classes_of(name, distinct)
-        self._fit_table(X, *labelled(*table_of(X, {name: codes}, sample_weight, groups), classes), True, classes)
+        self._fit_table(
+            X, *labelled(*table_of(X, {name: codes}, sample_weight, groups, time=time), classes), True, classes
+        )
         self._labels = distinct
         return self
 

@@ -103,11 +103,11 @@ def _prepare(table: Table, roles: Roles, settings: Settings, runner: Runner) -> 
     if settings.screens:
         profile = without_missing_codes(profile, table, roles, runner)
     if isinstance(settings.method, Structure) and sum(profile.ranges[name].varies for name in roles.inputs) < 2:
-        preparation = Preparation(profile, roles, kinds)
+        preparation = Preparation(profile, roles, kinds, settings.zones)
         marginals = (preparation.variables.marginals[column] for column in preparation.variables.smooth)
         if profile.rows <= SAMPLE_ROWS or not any(marginal.compressed for marginal in marginals):
             return preparation
-    return Preparation(resampled(profile, table, roles, runner), roles, kinds)
+    return Preparation(resampled(profile, table, roles, runner), roles, kinds, settings.zones)
 
 
 def _support(x: Floats, encoding: Encoding, variables: Variables, models: Sequence[Model]) -> Support:
@@ -139,6 +139,8 @@ def _check(table: Table, roles: Roles, settings: Settings) -> None:
         raise BasisfitError(
             f"column {dated[0]!r} holds dates, but a response, a weight or an exposure must be a number"
         )
+    if roles.time and (table.kinds[roles.time] == "label" or isinstance(method, Projection)):
+        raise BasisfitError("time must hold dates or numbers, and is only for shrinkage: correct it or leave it out")
     shaped = [*method.bases]
     if isinstance(method, Structure):
         shaped += [*method.coordinates, *(column for column, _ in method.cycles)]

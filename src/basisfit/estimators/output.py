@@ -1,7 +1,7 @@
 """The fit of one output: under its family, or under the better of two."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -37,6 +37,7 @@ class Settings:
     drop_missing: bool = False  # leave out rows with no response, rather than refuse them
     likelihood: Likelihood | None = Gaussian()  # None chooses one
     classes: Classes | None = None  # if their order and type are known
+    zones: Mapping[str, str] = field(default_factory=dict)  # of the inputs whose times have one
 
     @property
     def screens(self) -> bool:

@@ -38,14 +38,17 @@ from basisfit.tables.memory import has_names, responses_of, split_columns, table
 class _Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     robust: bool
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None, time: Any = None
+    ) -> Self:
         """Fit one output, or several in the same passes.
 
         Weights are relative precisions. Rows with the same entry in `groups` share part of their noise. The mean of y
-        is in proportion to its `exposure`, such as years at risk or a number of trials.
+        is in proportion to its `exposure`, such as years at risk or a number of trials. `time` orders the rows, so
+        that their noise may be serially correlated.
         """
-        X = self._checked_inputs(X, y, sample_weight, groups, exposure)
-        table, roles = (lazy_table_of if is_lazy(X) else table_of)(X, y, sample_weight, groups, exposure)
+        X = self._checked_inputs(X, y, sample_weight, groups, exposure, time)
+        table, roles = (lazy_table_of if is_lazy(X) else table_of)(X, y, sample_weight, groups, exposure, time)
         y = likeness(y) if is_lazy(y) else y
         self._fit_table(X, table, roles, not has_names(y) and len(getattr(y, "shape", None) or as_array(y).shape) == 1)
         return self
@@ -187,8 +190,10 @@ class ProjectionRegressor(_Regressor):
             raise AttributeError("partial_fit needs `dimensions`, bases with their positions given, and robust=False")
         return True
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None) -> Self:
-        super().fit(X, y, sample_weight, groups, exposure)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None, time: Any = None
+    ) -> Self:
+        super().fit(X, y, sample_weight, groups, exposure, time)
         if hasattr(self, "partial_fit") and groups is None and not is_lazy(X):
             self._statistics = Statistics(self).add(X, y, sample_weight, exposure)
         return self

@@ -32,9 +32,10 @@ _HIDDEN_UNDER_A_LINK = 0.3  # on the scale of a link: a flat fit is no proof tha
 def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding) -> Model:
     estimate, at, levels = fitted.estimate, fitted.at, fitted.levels
     solution, data = estimate.solution, estimate.data
-    time = estimate.serial.column if estimate.serial else next(iter(data.variables.dates), None)
-    periodic = [axis.coordinate.columns[0] for axis in solution.blocks[0].space.axes if axis.basis.periodic]
+    time = estimate.serial.column if estimate.serial else data.variables.order or next(iter(data.variables.dates), None)
+    periodic = [axis.coordinate.columns[0] for axis in solution.blocks[0].space.axes if axis.period]
     onward = next(iter(periodic), None) if time is None else time
+    onward = onward if onward in data.variables.marginals else None
     tails = [beyond] if (beyond := continuation(solution.blocks, data, onward)) else []
 
     # Folds, level effects and rare events need every row.

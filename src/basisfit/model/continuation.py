@@ -24,7 +24,7 @@ def without_cycles(block: Block) -> Block:
     """The terms of a block that have no periodic factor."""
     if not isinstance(block.space, TensorSpace):
         return block
-    chosen = np.asarray(~block.space.terms[:, [axis.basis.periodic for axis in block.space.axes]].any(axis=1))
+    chosen = np.asarray(~block.space.terms[:, [bool(axis.period) for axis in block.space.axes]].any(axis=1))
     return block if chosen.all() else Block(block.space.subspace(chosen), block.coefficients[chosen])
 
 

@@ -1,6 +1,6 @@
 """Where the training data lie, described without keeping any row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -9,12 +9,15 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.passes.data import Variables
+from basisfit.spaces.clock import Clock
 from basisfit.spaces.marginal import Marginal
 from basisfit.tables.encoding import UNSEEN, Encoding
 
 _CELLS = 32
 _PAIRED = 16  # the most inputs whose pairs are examined
 _STAND_INS = 32  # values over which an input is averaged where a row lacks it
+_UNSEEN_PHASE = 0.5  # its distance from the data, in their widths
+_ROWS_IN_A_SLOT = 5  # for an hour or a weekday to be empty beyond chance
 _RANKS = np.linspace(0, 1, 129)
 
 
@@ -68,6 +71,21 @@ class Pair:
             raise ValueError(f"a pair of inputs needs a grid of {_CELLS} by {_CELLS}")
 
 
+@dataclass(frozen=True)
+class Phases:
+    """The stretches of each day or week that a date never falls in, such as nights or weekends, from a local midnight."""
+
+    column: int
+    clock: Clock
+    period: float
+    unseen: tuple[tuple[float, float], ...]  # one may run on into the next period
+
+    def distance(self, values: Floats) -> Floats:
+        local = self.clock.local(values)
+        inside = [(local - start) % self.period < stop - start for start, stop in self.unseen]
+        return np.asarray(_UNSEEN_PHASE * np.any(inside, axis=0))
+
+
 @dataclass(frozen=True, eq=False)
 class Support:
     """`correlations` are between the normal scores of the columns' ranks, and of codes as they are."""
@@ -75,10 +93,12 @@ class Support:
     spreads: tuple[Spread, ...]
     pairs: tuple[Pair, ...]
     correlations: Floats
+    phases: tuple[Phases, ...] = ()
 
     def __post_init__(self) -> None:
         numbers = {j for j, spread in enumerate(self.spreads) if spread.quantiles is not None}
         paired = {column for pair in self.pairs for column in (pair.first, pair.second)}
+        paired |= {phases.column for phases in self.phases}
         if self.correlations.shape != (len(self.spreads),) * 2 or not paired <= numbers:
             raise ValueError("the support does not match its columns")
 
@@ -105,6 +125,8 @@ class Support:
             np.maximum(distance, scale * spread.distance(values), out=distance)
         paired = {column for pair in self.pairs for column in (pair.first, pair.second)}
         cells = {column: _cell(self.spreads[column].ranks(x[column])) for column in paired}
+        for phases in self.phases:
+            np.maximum(distance, max(scales) * phases.distance(x[phases.column]), out=distance)
         for pair in self.pairs:
             scale = max(scales[pair.first], scales[pair.second])
             np.maximum(
@@ -126,8 +148,9 @@ def describe_support(x: Floats, encoding: Encoding, variables: Variables, matter
         else:
             levels = encoding.inputs[column].level_count if column < len(encoding.inputs) else 2
             spreads.append(Spread(shares=np.bincount(values.astype(int), minlength=levels) / len(values)))
+    phases = tuple(one for j, clock in variables.clocks.items() for one in _unseen_phases(j, clock, x[j]))
     if len(x) == 1:
-        return Support(tuple(spreads), (), np.ones((1, 1)))
+        return Support(tuple(spreads), (), np.ones((1, 1)), phases)
     from scipy.special import ndtri
 
     ranks = {column: spreads[column].ranks(x[column]) for column in variables.marginals}
@@ -141,7 +164,18 @@ def describe_support(x: Floats, encoding: Encoding, variables: Variables, matter
     cells = {column: _cell(ranks[column]) for column in columns}
     surprise = 5 + np.log(max(len(columns) * (len(columns) - 1) / 2, 1))  # chance then marks under 1% of new rows
     pairs = (_pair(first, second, cells, surprise) for first, second in combinations(sorted(columns), 2))
-    return Support(tuple(spreads), tuple(pair for pair in pairs if pair.distances.any()), correlations)
+    return Support(tuple(spreads), tuple(pair for pair in pairs if pair.distances.any()), correlations, phases)
+
+
+def _unseen_phases(column: int, clock: Clock, days: Floats) -> Iterator[Phases]:
+    """Gaps between the hours of the day, or the days of the week, that occur, if they are long beside the others."""
+    for period, slots in ((1.0, 24), (7.0, 7)):
+        seen = np.unique(np.floor(clock.local(days) * (slots / period) + 1e-6) % slots)
+        steps, width = np.diff(seen, append=seen[0] + slots), period / slots
+        long = (steps > 2.5 * np.median(steps)) & (len(np.unique(days)) > _ROWS_IN_A_SLOT * slots)
+        if len(seen) > 2 and long.any():
+            ends = zip((seen[long] + 1).tolist(), (seen + steps)[long].tolist(), strict=True)
+            yield Phases(column, clock, period, tuple((a * width - 1e-7, b * width - 1e-7) for a, b in ends))
 
 
 def _numeric_spread(marginal: Marginal) -> Spread:

@@ -19,6 +19,7 @@ from basisfit.passes.serial import Serial
 from basisfit.passes.sums import Rows, Sums, accumulate
 from basisfit.spaces.axis import Axis
 from basisfit.spaces.block import Block, total
+from basisfit.spaces.clock import Clock
 from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.space import Space
 from basisfit.spaces.tensor import TensorSpace
@@ -42,6 +43,8 @@ class Variables:
     dates: tuple[int, ...]  # those of `smooth` that hold dates
     flags: tuple[int, ...]  # 1 where an input is missing
     categories: dict[int, int]  # column: levels, where they are few enough to interact
+    clocks: dict[int, Clock] = field(default_factory=dict)  # of the dates
+    order: int | None = None  # a further column, which is no input, that gives the rows' times
 
     @property
     def used(self) -> tuple[int, ...]:

@@ -18,17 +18,20 @@ Step = Callable[[Rows], Rows]
 
 @dataclass(frozen=True)
 class Layout:
-    """How a batch becomes the matrix of inputs, with the group's codes as a last row, and the weights."""
+    """How a batch becomes the matrix of inputs, with any times and the group's codes as last rows, and the weights."""
 
     encoding: Encoding
     group: Input | None = None
     weight: str | None = None
     mean_weight: float = 1.0
     exposure: str | None = None
+    time: str | None = None
 
     def read(self, batch: Batch) -> tuple[Floats, Floats]:
         # The profile has checked the rows that count, and the others may hold anything.
         x = self.encoding.encode(batch, keep_missing=True, keep_infinite=True)
+        if self.time is not None:
+            x = np.vstack([x, as_numbers(batch.columns[self.time], self.time)])
         if self.group is not None:
             x = np.concatenate([x, Encoding((self.group,)).encode(batch, keep_missing=True)])
         if self.weight is None:

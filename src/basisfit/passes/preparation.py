@@ -1,5 +1,6 @@
 """From a profile to one data for each output."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,13 +16,16 @@ from basisfit.passes.profile import Profile
 from basisfit.passes.sample import Picked
 from basisfit.passes.screening import drop_values, gross_outliers
 from basisfit.passes.sums import Rows, orthonormalised
+from basisfit.spaces.clock import Clock
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.marginal import Marginal
-from basisfit.tables.encoding import Encoding, Roles
+from basisfit.tables.encoding import Encoding, Input, Roles
 from basisfit.tables.table import Kind
+from basisfit.tables.zones import SEVERAL_ZONES, offset_changes
 
 INTERACTING_LEVELS = 40  # a category with more levels has a main effect only
 _NAMED_ROWS = 5
+_CLOCK_REACH = 11_000  # days after the data, for which a model knows when the clocks change
 _NOTED_COPIES = 1.05  # fewer copies for each row change no error visibly
 
 
@@ -37,14 +41,20 @@ class Prepared:
 class Preparation:
     """What all outputs share: the sample, the encoding and the variables."""
 
-    def __init__(self, profile: Profile, roles: Roles, kinds: dict[str, Kind]) -> None:
+    def __init__(self, profile: Profile, roles: Roles, kinds: dict[str, Kind], zones: Mapping[str, str] = {}) -> None:
         self.profile, self.picked = profile, profile.sample.picked()
         self.batch = self.picked.batch()
         self.encoding = profile.encoding(roles.inputs, kinds, self.batch)
         group = None if roles.group is None else profile.encoding([roles.group], kinds, self.batch).inputs[0]
-        self.layout = Layout(self.encoding, group, roles.weight, profile.weight / profile.rows, roles.exposure)
+        self.layout = Layout(
+            self.encoding, group, roles.weight, profile.weight / profile.rows, roles.exposure, roles.time
+        )
         self.x, self.weights = self.layout.read(self.batch)
         self.variables, self.notes = _variables(self.x, self.encoding, profile.rows == len(self.batch))
+        clocks = {j: _clock(self.encoding.inputs[j], zones) for j in self.variables.dates}
+        self.variables = replace(
+            self.variables, clocks=clocks, order=len(self.encoding.sources) if roles.time else None
+        )
         for name, codes in profile.codes.items():
             written = " and ".join(f"{code:.10g}" for code in codes)
             self.notes.append(f"{written} in {name} is far from all other values, and was taken to mean missing")
@@ -150,6 +160,12 @@ class Preparation:
         ]
         found.sort(key=lambda row: picks[row].numbers[sources[row]])
         return rows.y[found], [picks[row].place(sources[row]) for row in found]
+
+
+def _clock(column: Input, zones: Mapping[str, str]) -> Clock:
+    if (zone := zones.get(column.name, SEVERAL_ZONES)) == SEVERAL_ZONES:
+        return Clock()
+    return Clock("time", *offset_changes(zone, column.low - _CLOCK_REACH / 10, column.high + _CLOCK_REACH))
 
 
 def _canonical_order(rows: Rows) -> Integers:

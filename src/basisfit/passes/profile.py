@@ -134,6 +134,9 @@ def _profile_batch(batch: Batch, roles: Roles, drop_missing: bool, sampler: Samp
         if ranges[name].missing and not drop_missing:
             problem = "the response is missing (NaN); remove the row or give it weight 0"
             refuse(batch, name, is_missing(columns[name]) & used, problem)
+    if roles.time is not None:
+        times = as_numbers(columns[roles.time], roles.time)
+        refuse(batch, roles.time, used & np.isnan(times), "the time is missing; fill it in or remove the row")
     rows = None if used.all() else np.flatnonzero(used)
     for name, column in columns.items():
         if name not in ranges or rows is not None:

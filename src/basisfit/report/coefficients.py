@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from basisfit.answers.components import period_of
 from basisfit.bases import Indicators, Spline, Trigonometric
 from basisfit.model.fit import Fit
-from basisfit.report.wording import value_of
+from basisfit.report.wording import WEEKDAYS, value_of
 from basisfit.spaces.axis import Axis
 from basisfit.spaces.space import Space
 from basisfit.spaces.tensor import TensorSpace
 
+_MONTH_DAYS = (*(f"day {day}" for day in range(1, 31)), "the last day")
 # A function's name, and how many of the named function make one of it.
 Function = tuple[str, float]
 
@@ -91,7 +91,7 @@ def _functions(axis: Axis, fit: Fit) -> list[Function]:
         angle = _shifted(fit, column, coordinate.centres[0] + basis.placement[0] / coordinate.weights[0])
         return [
             (
-                f"{'cos' if k % 2 else 'sin'}({(k + 1) // 2 * 2} pi {angle} / {period_of(axis):.7g})",
+                f"{'cos' if k % 2 else 'sin'}({(k + 1) // 2 * 2} pi {angle} / {axis.period:.7g})",
                 size / math.pi**0.5,
             )
             if k
@@ -118,8 +118,11 @@ def _straight(axis: Axis, fit: Fit) -> Iterator[Function | None]:
 
 
 def _levels(axis: Axis, fit: Fit) -> list[Function]:
-    column = fit.encoding.inputs[axis.coordinate.columns[0]]
-    names = [f"[{column.name} = {label}]" for label in column.shown(np.arange(axis.size, dtype=float))]
+    column, clock = fit.encoding.inputs[axis.coordinate.columns[0]], axis.coordinate.clock
+    if clock is None:
+        names = [f"[{column.name} = {label}]" for label in column.shown(np.arange(axis.size, dtype=float))]
+    else:
+        names = [f"[{column.name} is {day}]" for day in (WEEKDAYS if clock.part == "weekday" else _MONTH_DAYS)]
     if axis.mixing is None:
         return [(name, 1.0) for name in names]
     functions = []

@@ -57,6 +57,7 @@ def to_python(fit: Fit, name: str) -> str:
         flat=fit.flat and len(outputs) == 1,
         kinds=set(fit.encoding.kinds.values()),
         families={axis[4] for *_, blocks in outputs for axes, *_ in blocks for axis in axes},
+        clocks=any(len(axis) > 7 for *_, blocks in outputs for axes, *_ in blocks for axis in axes),
         radial=any(len(block) > 2 for *_, blocks in outputs for block in blocks),
         missing_labels=repr((*MISSING_LABELS, *fit.spelling.missing)),
         missing_values=repr(_missing_values(fit.spelling)) if fit.spelling.missing else None,
@@ -123,4 +124,5 @@ def _axis(axis: Axis) -> tuple[Any, ...]:
         family,
         shape,
         mixing.tolist() if axis.mixing is not None or family == "indicators" else None,
+        *([] if (clock := coordinate.clock) is None else [(clock.part, [*clock.changes], [*clock.offsets])]),
     )

@@ -6,6 +6,8 @@ import numpy as np
 
 from basisfit.tables.encoding import Input
 
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
 
 def printable(text: str) -> str:
     """Control characters spelled out, so that a name cannot steer a terminal."""

@@ -39,12 +39,19 @@ class Bend(Record):
     bounded: bool
 
 
+class Clock(Record):
+    part: Literal["time", "weekday", "monthday"]
+    changes: tuple[float, ...]
+    offsets: tuple[float, ...]
+
+
 class Coordinate(Record):
     columns: tuple[int, ...]
     centres: tuple[float, ...]
     weights: tuple[float, ...]
     bends: tuple[Bend, ...]
     excess: bool
+    clock: Clock | None = None
 
 
 class Axis(Record):
@@ -182,10 +189,18 @@ class Pair(Record):
     distances: Numbers
 
 
+class Phases(Record):
+    column: int
+    clock: Clock
+    period: float
+    unseen: tuple[tuple[float, float], ...]
+
+
 class Support(Record):
     spreads: tuple[Spread, ...]
     pairs: tuple[Pair, ...]
     correlations: Numbers
+    phases: tuple[Phases, ...] = ()
 
 
 class Model(Record):
@@ -236,6 +251,7 @@ class Layout(Record):
     weight: str | None
     mean_weight: float
     exposure: str | None = None
+    time: str | None = None
 
 
 class Spelling(Record):

@@ -13,7 +13,7 @@ from basisfit.model import classes, fit, member, model, noise, pool, support
 from basisfit.passes import jobs, levels, serial, sums
 from basisfit.saving import format2
 from basisfit.saving.arrays import array_of, array_record
-from basisfit.spaces import axis, block, coordinate, joined, radial, tensor
+from basisfit.spaces import axis, block, clock, coordinate, joined, radial, tensor
 from basisfit.tables import encoding, spelling
 
 _CLASSES: dict[type[format2.Record], type] = {
@@ -21,6 +21,8 @@ _CLASSES: dict[type[format2.Record], type] = {
     format2.Bend: coordinate.Bend,
     format2.Block: block.Block,
     format2.Classes: classes.Classes,
+    format2.Clock: clock.Clock,
+    format2.Phases: support.Phases,
     format2.Coordinate: coordinate.Coordinate,
     format2.Encoding: encoding.Encoding,
     format2.Factor: levels.Factor,

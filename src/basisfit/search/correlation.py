@@ -12,12 +12,15 @@ from basisfit.passes.serial import Serial
 from basisfit.passes.sums import Rows
 from basisfit.spaces.smooth_axes import cycle_axis
 
+_SLOW = 0.4  # twice one less the correlation between neighbours
 _FIRST_TRIED = (0.0, 0.35, 0.8)
 _THEN_TRIED = (0.1, 0.2, 0.5, 0.6, 0.7, 0.86, 0.91, 0.95, 0.98, 0.995)
 
 
 def time_column(variables: Variables, count: int) -> int | None:
-    """The first date input, or a lone input whose values are evenly spaced, with some steps perhaps missing."""
+    """The declared time, the first date input, or a lone input whose values are evenly spaced, with some steps perhaps missing."""
+    if variables.order is not None:
+        return variables.order
     if variables.dates:
         return variables.dates[0]
     if len(variables.smooth) != 1:
@@ -35,6 +38,23 @@ def time_column(variables: Variables, count: int) -> int | None:
 def is_series(rows: Rows, column: int) -> bool:
     """Whether the rows follow one another in time, rather than many sharing each instant."""
     return len(rows) >= 20 and len(np.unique(rows.x[column])) > 0.9 * len(rows)
+
+
+def has_slow_input(data: Data, time: int) -> bool:
+    """Whether another number changes little from one row to the next."""
+    rows = data.sample
+    x = rows.x[[column for column in data.variables.smooth if column != time]][
+        :, np.argsort(rows.x[time], kind="stable")
+    ]
+    return is_series(rows, time) and bool((np.diff(x).var(axis=1) < _SLOW * x.var(axis=1)).any())
+
+
+def between_neighbours(residuals: Rows, column: int) -> Serial | None:
+    """The correlation of all the residuals with those before them, where time is no input and so has no trend."""
+    order = np.argsort(residuals.x[column], kind="stable")
+    y, step = (residuals.y * np.sqrt(residuals.weights))[order], np.median(np.diff(np.unique(residuals.x[column])))
+    correlation = float(y[1:] @ y[:-1] / (y @ y + 1e-300))
+    return Serial(column, float(step), min(correlation, 0.995)) if correlation > 2 / len(y) ** 0.5 else None
 
 
 def likely_serial(rows: Rows, column: int, periods: list[float]) -> Serial | None:
@@ -98,11 +118,8 @@ def _add_lags(column: int, step: float, rows: Rows, total: Variogram | None) -> 
 
 def long_series(residuals: Data, column: int) -> Job[Serial | None]:
     """The correlation where only a sample is held, from one pass: γ(2)/γ(1) = 1 + ρ for AR(1) noise."""
-    marginal = residuals.variables.marginals[column]
-    step = max(
-        float(np.diff(marginal.unscaled(marginal.distinct)).min()),
-        float(np.ptp(marginal.ends)) / residuals.count / 1.2,
-    )
+    times = np.unique(residuals.sample.x[column])
+    step = max(float(np.diff(times).min()), float(np.ptp(times)) / residuals.count / 1.2)
     (near, first), (far, second) = (yield from residuals.tally([partial(_add_lags, column, step)]))[0].sums
     if min(near, far) < 200 or not first:
         return None

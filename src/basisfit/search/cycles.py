@@ -1,15 +1,20 @@
 """Finding periods along one input."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from basisfit.arrays import Floats
+from basisfit.spaces.clock import MONTH, YEAR, Clock
 
-YEAR = 365.2425
-CALENDAR = (YEAR, 7.0, 1.0)  # in days
+CALENDAR = (YEAR, 7.0, 1.0, MONTH)  # in days
 _PADDING = 4
 _FEWEST_CYCLES = 5
 _MOST_CYCLES = 1000  # along an input that is not a time
 _MOST_PERIODS = 3
+_WIDE_STEPS = 6
+_MONTHLY = 90.0  # χ² on 30 degrees of freedom, at about one in ten million
 
 
 def few_years(days: Floats) -> bool:
@@ -18,7 +23,7 @@ def few_years(days: Floats) -> bool:
     return 1.7 < years < 6 and 3.5 * years < len(np.unique(days)) < 55 * years
 
 
-def find_periods(time: Floats, y: Floats, calendar: bool, timed: bool) -> list[float]:
+def find_periods(time: Floats, y: Floats, calendar: bool, timed: bool, known: Sequence[float] = ()) -> list[float]:
     """Periods whose peak in the spectrum stands far above its surroundings. Calendar ones need less proof."""
     start, span = time.min(), float(np.ptp(time))
     steps = np.diff(np.sort(time))
@@ -29,8 +34,8 @@ def find_periods(time: Floats, y: Floats, calendar: bool, timed: bool) -> list[f
     t = (time - start) / span
     trend = np.vander(2 * t - 1, 4, increasing=True).T
     left = _unexplained(trend, y)
-    periods: list[float] = []
-    for period in CALENDAR if calendar else ():
+    periods = list(known)
+    for period in CALENDAR[:3] if calendar else ():
         if 2.5 * step < period < span / 1.8 and _prominence(t, left, span / period) > 7:
             periods.append(period)
             left = _unexplained(np.concatenate([trend, _harmonics(t, span / period, span / step)]), left)
@@ -45,11 +50,24 @@ def find_periods(time: Floats, y: Floats, calendar: bool, timed: bool) -> list[f
             else period
         )
         # A peak at a harmonic of a known period is that cycle changing shape, which the fit allows for.
-        if any(abs(cycles - max(round(known / period), 1) * span / known) < 2.5 for known in periods):
+        if any(abs(cycles - max(round(old / period), 1) * span / old) < 2.5 for old in periods):
             break
         periods.append(period)
         left = _unexplained(np.concatenate([trend, _harmonics(t, span / period, span / step)]), left)
     return periods
+
+
+def follows_the_month(days: Floats, y: Floats, clock: Clock) -> bool:
+    """Whether daily means, less those of the days either side, depend on the day of the month."""
+    whole, first, places = np.unique(np.floor(clock.local(days) + 1e-8), return_index=True, return_inverse=True)
+    if len(whole) < 4 * MONTH or np.median(np.diff(whole)) > 1:
+        return False
+    means = np.bincount(places, y) / np.bincount(places)
+    sharp = means[1:-1] - (means[:-2] + means[2:]) / 2
+    weekdays, codes = (replace(clock, part=part)(days[first[1:-1]]).astype(int) for part in ("weekday", "monthday"))
+    sharp -= (np.bincount(weekdays, sharp) / np.maximum(np.bincount(weekdays), 1))[weekdays]
+    statistic = np.sum(np.bincount(codes, sharp) ** 2 / np.maximum(np.bincount(codes), 1))
+    return bool(statistic > _MONTHLY * 1.3 * sharp.var())  # the differences are correlated, which widens its spread
 
 
 def _unexplained(design: Floats, y: Floats) -> Floats:
@@ -97,10 +115,13 @@ def _median(values: Floats) -> float:
 
 
 def _sharpened(t: Floats, y: Floats, cycles: float, steps: float, trend: Floats) -> float:
-    """The least-squares frequency, by parabolic steps."""
-    for width in (0.15, 0.03, 0.003, 1e-4):
+    """The least-squares frequency, by parabolic steps. Rows that crowd together blur a peak over several cycles."""
+    blur = 0.29 / float(t.std())
+    for width in (*[0.3 * blur] * (_WIDE_STEPS if blur > 1.3 else 0), 0.15, 0.03, 0.003, 1e-4):
         trials = [np.concatenate([trend, _harmonics(t, cycles + shift, steps, 3)]) for shift in (-width, 0, width)]
         below, here, above = (np.sum(_unexplained(design, y) ** 2) for design in trials)
         if below + above > 2 * here:
             cycles += width * float(np.clip((below - above) / (2 * (below + above - 2 * here)), -2, 2))
+        elif width > 0.15:
+            cycles += width * float(np.sign(below - above))
     return cycles

@@ -57,7 +57,7 @@ def _with_correlation(pilot: Pilot) -> Job[tuple[Data, Serial | None]]:
     """All the rows, allowing for any serial correlation. A pilot can show that only if it holds them all."""
     data = pilot.whole
     time = time_column(data.variables, data.count)
-    if data.complete or time is None or data.factors or not is_series(data.sample, time):
+    if (data.complete and not pilot.thinned) or time is None or data.factors or not is_series(data.sample, time):
         return data, data.serial
     serial = yield from long_series(data.minus([pilot.best.mean]), time)
     return (data if serial is None else discounted(data, serial)), serial

@@ -7,7 +7,7 @@ from functools import cached_property
 from basisfit.passes.data import Data
 from basisfit.search.budget import PILOT_ROWS
 from basisfit.search.candidate import Candidate
-from basisfit.search.correlation import time_column
+from basisfit.search.correlation import has_slow_input, time_column
 from basisfit.search.starts import explore
 from basisfit.terms.structure import Structure
 
@@ -23,12 +23,23 @@ class Pilot:
     structure: Structure
 
     @cached_property
+    def thinned(self) -> bool:
+        """Whether this is a long series whose rows are to count as fewer, and not to be whitened.
+
+        Whitening fits the changes from row to row. Where an input moves slowly, as the temperature does, those show
+        only the first part of its effect.
+        """
+        whole = self.whole
+        time = time_column(whole.variables, whole.count)
+        return time is not None and len(whole.sample) > PILOT_ROWS and not whole.factors and has_slow_input(whole, time)
+
+    @cached_property
     def data(self) -> Data:
         whole, variables = self.whole, self.whole.variables
         # Thinning would hide serial correlation and level effects, and would save nothing along one input.
         timed = time_column(variables, whole.count) is not None
         kept = timed or whole.factors or (whole.complete and len(variables.smooth) == 1)
-        return whole.sampled(len(whole.sample) if kept else PILOT_ROWS)
+        return whole.sampled(len(whole.sample) if kept and not self.thinned else PILOT_ROWS)
 
     @cached_property
     def candidates(self) -> list[Candidate]:

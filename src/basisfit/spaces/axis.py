@@ -35,6 +35,14 @@ class Axis:
     def __len__(self) -> int:
         return self.size if self.mixing is None else len(self.mixing)
 
+    @property
+    def period(self) -> float | None:
+        """In the units of its column, if its functions repeat."""
+        if self.basis.periodic:
+            start, stop = self.basis.window
+            return (stop - start) * self.basis.placement[1] / self.coordinate.weights[0]
+        return None if self.coordinate.clock is None else self.coordinate.clock.period
+
     def first(self, count: int) -> "Axis":
         """The axis cut to its first functions, where that saves work."""
         if count == len(self):

@@ -6,6 +6,7 @@ import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
+from basisfit.spaces.clock import Clock
 
 MAX_ORDER = 3
 
@@ -62,6 +63,7 @@ class Coordinate:
     """z = Σ weights · (x[columns] − centres), passed through each of the `bends` in turn.
 
     With `excess`, the coordinate is what the bends cut off: zero over the data, and linear far from them.
+    A `clock` reads the first column before all that.
     """
 
     columns: tuple[int, ...]
@@ -69,6 +71,7 @@ class Coordinate:
     weights: tuple[float, ...] = (1.0,)
     bends: tuple[Bend, ...] = ()
     excess: bool = False
+    clock: Clock | None = None
 
     def __post_init__(self) -> None:
         if not 0 < len(self.columns) == len(self.centres) == len(self.weights) or min(self.columns) < 0:
@@ -76,7 +79,7 @@ class Coordinate:
 
     def project(self, x: Floats) -> Floats:
         """z, for inputs x of shape (inputs, rows)."""
-        z: Floats = x[self.columns[0]] - self.centres[0]
+        z: Floats = (x[self.columns[0]] if self.clock is None else self.clock(x[self.columns[0]])) - self.centres[0]
         z *= self.weights[0]
         for column, centre, weight in zip(self.columns[1:], self.centres[1:], self.weights[1:], strict=True):
             z += (x[column] - centre) * weight

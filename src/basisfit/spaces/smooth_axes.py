@@ -1,10 +1,13 @@
 """Axes whose functions grow steadily rougher, so that a prior or a truncation can act on their index."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from basisfit.arrays import Floats
 from basisfit.bases import Indicators, Legendre, Spline, Trigonometric
 from basisfit.spaces.axis import Axis
+from basisfit.spaces.clock import Clock
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.marginal import Marginal
 
@@ -62,10 +65,16 @@ def polynomial_axis(marginal: Marginal, count: int) -> Axis:
     return Axis(marginal.squeezed, Legendre(float(low), float(high)), count + 1, 2**0.5 * np.eye(count + 1)[1:])
 
 
-def cycle_axis(column: int, start: float, period: float, harmonics: int) -> Axis:
+def cycle_axis(column: int, start: float, period: float, harmonics: int, clock: Clock | None = None) -> Axis:
     """Cosine and sine of each harmonic of a period, with unit mean square."""
     mixing = (2 * np.pi) ** 0.5 * np.eye(2 * harmonics + 1)[1:]
-    return Axis(Coordinate((column,), (start,)), Trigonometric(0.0, period), 2 * harmonics + 1, mixing)
+    return Axis(Coordinate((column,), (start,), clock=clock), Trigonometric(0.0, period), 2 * harmonics + 1, mixing)
+
+
+def calendar_axis(column: int, days: Floats, clock: Clock) -> Axis:
+    """The centred indicators of the weekdays, or of the days of the month."""
+    axis = category_axis(column, clock(days), 7 if clock.part == "weekday" else 31)
+    return replace(axis, coordinate=Coordinate((column,), clock=clock))
 
 
 def category_axis(column: int, codes: Floats, levels: int, independent: bool = False) -> Axis:

@@ -27,10 +27,11 @@ class Roles:
     group: str | None = None
     exposure: str | None = None
     classify: bool = False  # whether the output holds the labels of classes
+    time: str | None = None  # orders the rows, without being an input
 
     @property
     def names(self) -> list[str]:
-        named = (*self.inputs, *self.outputs, self.weight, self.group, self.exposure)
+        named = (*self.inputs, *self.outputs, self.weight, self.group, self.exposure, self.time)
         return list(dict.fromkeys(name for name in named if name is not None))
 
     @property

@@ -217,7 +217,9 @@ def _check_count(count: int, names: list[str]) -> None:
         )
 
 
-def split_arguments(X: Any, y: Any, weights: Any, groups: Any, exposure: Any) -> tuple[dict[str, Any], Roles]:
+def split_arguments(
+    X: Any, y: Any, weights: Any, groups: Any, exposure: Any, time: Any
+) -> tuple[dict[str, Any], Roles]:
     """The columns of all the arguments of `fit`. A name that is taken gets a suffix."""
     series = split_columns(X)
     inputs = tuple(series)
@@ -232,11 +234,11 @@ def split_arguments(X: Any, y: Any, weights: Any, groups: Any, exposure: Any) ->
         return tuple(names)
 
     outputs = add(split_columns(y, "y"))
-    weight, group, units = (
+    weight, group, units, order = (
         None if data is None else add(_one_column(data, stem))[0]
-        for data, stem in ((weights, "sample_weight"), (groups, "groups"), (exposure, "exposure"))
+        for data, stem in ((weights, "sample_weight"), (groups, "groups"), (exposure, "exposure"), (time, "time"))
     )
-    return series, Roles(inputs, outputs, weight, group, units)
+    return series, Roles(inputs, outputs, weight, group, units, time=order)
 
 
 def _one_column(data: Any, name: str) -> dict[str, Any]:
@@ -252,10 +254,11 @@ def table_of(
     weights: Any = None,
     groups: Any = None,
     exposure: Any = None,
+    time: Any = None,
     spelling: Spelling | None = None,
 ) -> tuple[MemoryTable, Roles]:
     """One table from the arguments of `fit`. With the `spelling` of a model, X holds columns that it has read."""
-    series, roles = split_arguments(X, y, weights, groups, exposure)
+    series, roles = split_arguments(X, y, weights, groups, exposure, time)
     known = {name: series.pop(name) for name in roles.inputs if spelling}
     columns, reader = _read(series, roles.kinds, spelling or Spelling(), roles.responses)
     return MemoryTable(known | columns, spelling or reader.spelling(roles.inputs)), roles

@@ -33,6 +33,7 @@ class Columns:
     category: Names = ()
     exposure: str | None = None
     classify: bool | None = False  # None decides by what the response holds
+    time: str | None = None
 
     def open(self, paths: Paths, options: ReadOptions) -> FileTable:
         labels: dict[str, Kind] = dict.fromkeys([*listed(self.category), *listed(self.group)], "label")
@@ -50,7 +51,8 @@ class Columns:
         y, x, exclude = resolved(self.y), resolved(self.x), resolved(self.exclude)
         weight, group, exposure = resolved(self.weight), resolved(self.group), resolved(self.exposure)
         resolved(self.category)  # `open` passes over a mistyped one
-        taken = [*y, *weight, *group, *exposure]
+        time = resolved(self.time)
+        taken = [*y, *weight, *group, *exposure, *time]
         if x:
             inputs = [name for name in x if name not in exclude]
             left_out = {name: "not chosen" for name in table.kinds if name not in (*inputs, *taken)}
@@ -60,8 +62,8 @@ class Columns:
             reasons = "".join(f"; {name!r} is {why}" for name, why in list(left_out.items())[:8])
             raise BasisfitError(f"No column is left to be an input{reasons}. Name one with --x.")
         classify = any(_holds_classes(table, name) for name in y) if self.classify is None else self.classify
-        extras = [next(iter(names), None) for names in (weight, group, exposure)]
-        return Roles(tuple(inputs), tuple(y), extras[0], extras[1], extras[2], classify), left_out
+        extras = [next(iter(names), None) for names in (weight, group, exposure, time)]
+        return Roles(tuple(inputs), tuple(y), extras[0], extras[1], extras[2], classify, extras[3]), left_out
 
 
 def _holds_classes(table: FileTable, name: str) -> bool:
@@ -82,6 +84,7 @@ def fit_table(
     """`settings_for` makes the settings once the inputs are known. Rows with no response are left out."""
     roles, left_out = columns.roles(table)
     settings = replace(settings_for({name: table.kinds[name] for name in roles.inputs}), drop_missing=True)
+    settings = replace(settings, zones=table.reader.spelling(roles.inputs).zones)
     with progress_bar(progress) as listener, ExitStack() as stack:
         runner: Runner = Threads(listener)
         if scheduler is not None:

@@ -24,7 +24,7 @@ _REMEDY = "so the frozen model cannot represent it; fit again on all the rows"
 
 def gather(fit: Fit, batch: Batch, roles: Roles) -> Totals | None:
     """Of the working rows at the frozen model's predictor, with the weights as they are given."""
-    x, weights = replace(fit.layout, weight=roles.weight).read(batch)
+    x, weights = replace(fit.layout, weight=roles.weight, time=None).read(batch)
     if not (used := used_rows(batch, roles, drop_missing=False)).any():
         return None
     histograms = []
@@ -67,7 +67,7 @@ def _domain(fit: Fit, column: int) -> tuple[float, float]:
     """Where the spaces still vary: the domain of a given basis, or else the reach of the first design."""
     low, high = -np.inf, np.inf
     axes = [axis for model in fit.models for space in frozen_spaces(model) for axis in space.axes]
-    for axis in (axis for axis in axes if column in axis.coordinate.columns and not axis.basis.periodic):
+    for axis in (axis for axis in axes if column in axis.coordinate.columns and not axis.period):
         (loc, scale), (start, stop) = axis.basis.placement, axis.basis.window
         clamped = any(bend.high < 1e300 for bend in axis.coordinate.bends)
         ends = (

@@ -63,7 +63,7 @@ def curves(candidates: Sequence[Candidate], context: Context) -> Job[list[Propos
 
 def _column_of(axis: Axis) -> int | None:
     """The column of an axis that a curve can stand in for."""
-    return None if axis.basis.periodic or len(axis.coordinate.columns) > 1 else axis.coordinate.columns[0]
+    return None if axis.period or len(axis.coordinate.columns) > 1 else axis.coordinate.columns[0]
 
 
 def _main_effect(candidate: Candidate, column: int) -> Flags:

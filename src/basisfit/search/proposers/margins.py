@@ -13,9 +13,10 @@ from basisfit.passes.data import Data
 from basisfit.projection.families import placed_axis, spans_constant
 from basisfit.search.candidate import Candidate
 from basisfit.spaces.axis import Axis
+from basisfit.spaces.clock import MONTH, Part
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.marginal import Marginal
-from basisfit.spaces.smooth_axes import category_axis, cycle_axis, polynomial_axis, wave_axis
+from basisfit.spaces.smooth_axes import calendar_axis, category_axis, cycle_axis, polynomial_axis, wave_axis
 from basisfit.terms.products import Margin, ProductBasis
 from basisfit.terms.structure import Structure
 from basisfit.tuning import TUNING
@@ -24,6 +25,7 @@ Style = Literal["even", "fenced", "ranked", "polynomial"]
 
 _MOST_DIRECTIONS, _MOST_DEGREE, _MOST_GIVEN, _MOST_HARMONICS = 8, 30, 60, 16
 _FEW_VALUES = 25
+_CALENDAR_PARTS: dict[float, Part] = {7.0: "weekday", MONTH: "monthday"}
 _RANKED = {
     "even": 0.0,
     "fenced": 0.0,
@@ -90,9 +92,24 @@ def _settled_margins(data: Data, structure: Structure, style: Style, count: int)
     for column, period in (cycle for cycle in structure.cycles if cycle[0] in variables.smooth):
         marginal = variables.marginals[column]
         step = float(np.median(np.diff(marginal.unscaled(marginal.distinct))))
+        clock = variables.clocks.get(column)
+        if clock is not None and period in _CALENDAR_PARTS and step < 1.5:
+            axis = calendar_axis(column, x[column], replace(clock, part=_CALENDAR_PARTS[period]))
+            yield Margin(axis, column, len(axis))
+            continue
         # Higher harmonics are aliases. The slack is for months, which vary in length.
         harmonics = int(np.clip(period / step / 2 + 0.15, 1, _MOST_HARMONICS))
-        yield Margin(cycle_axis(column, marginal.linear.centres[0], period, harmonics), column, 2)
+        yield Margin(
+            cycle_axis(
+                column,
+                marginal.linear.centres[0],
+                period,
+                harmonics,
+                clock if period <= 1 and clock and clock.changes else None,
+            ),
+            column,
+            2,
+        )
     yield from coded_margins(data)
 
 

@@ -73,16 +73,26 @@ def _unpacked(function: Callable[..., Any], pieces: Sequence[Any]) -> Any:
 
 
 def lazy_table_of(
-    X: Any, y: Any, weights: Any = None, groups: Any = None, exposure: Any = None, classify: bool = False
+    X: Any,
+    y: Any,
+    weights: Any = None,
+    groups: Any = None,
+    exposure: Any = None,
+    time: Any = None,
+    classify: bool = False,
 ) -> tuple[LazyTable, Roles]:
     """`table_of` for a Dask X. The other arguments are Dask collections too, or are in memory."""
     from dask.base import compute
     from dask.delayed import delayed
 
-    given = _arguments(X, y, weights, groups, exposure)
+    given = _arguments(X, y, weights, groups, exposure, time)
     empty, roles = split_arguments(*map(likeness, given))
     roles = replace(roles, classify=classify)
-    names = [roles.inputs, roles.outputs, *((name,) for name in (roles.weight, roles.group, roles.exposure) if name)]
+    names = [
+        roles.inputs,
+        roles.outputs,
+        *((name,) for name in (roles.weight, roles.group, roles.exposure, roles.time) if name),
+    ]
     partitions = paired([data for data in given if data is not None])
 
     def surveyed(wanted: Sequence[str], start: int, stop: int | None) -> list[dict[str, Survey]]:
