@@ -108,7 +108,7 @@ def _established(
         slopes, margin = np.diff(rise) / np.diff(run) / slope, (clamp.below, clamp.above)[side]
         length = float(abs(run[first + int(np.append(np.abs(slopes[first:] - 1) < 0.5, False).argmin())]))
         doubt = np.linalg.norm(error[:, 1] - error[:, 0]) / abs(run[1] * slope)
-        if slopes[first + 1] > slopes[0] + 2 * doubt:  # it falls toward the end, and would soon reach zero
+        if slopes[first + 1] > slopes[0] + 2 * doubt:  # it falls toward the end, and will reach zero
             length = min(length, float(abs(run[first + 1]) * max(slopes[0], 0) / (slopes[first + 1] - slopes[0]) / 2))
         ends = ((clamp.low, _FAR), (-_FAR, clamp.high))[side]
         for reach, sign in ((margin, 1), (length, -1)) if length > margin else ():

@@ -76,6 +76,6 @@ def _in_runs(times: Floats, values: Floats, weights: Floats) -> Series:
             np.append(ends[:_SINGLE], np.geomspace(_SINGLE, len(distinct), _RUNS - _SINGLE, False).astype(int))
         )
     runs = len(ends) - np.searchsorted(ends, len(distinct) - 1 - places, side="right")
-    mass = np.bincount(runs, weights)
+    mass = np.bincount(runs, weights).astype(float)
     middles, means = (np.bincount(runs, weights * own) / mass for own in (times, values))
     return Series(middles, np.sqrt(12 * np.bincount(runs, weights * (times - middles[runs]) ** 2) / mass), mass, means)

@@ -73,7 +73,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class Phases:
-    """The stretches of each day or week that a date never falls in, such as nights or weekends, from a local midnight."""
+    """The stretches of each day or week that a date never falls in, such as nights or weekends, in local days."""
 
     column: int
     clock: Clock
@@ -126,7 +126,7 @@ class Support:
         paired = {column for pair in self.pairs for column in (pair.first, pair.second)}
         cells = {column: _cell(self.spreads[column].ranks(x[column])) for column in paired}
         for phases in self.phases:
-            np.maximum(distance, max(scales) * phases.distance(x[phases.column]), out=distance)
+            np.maximum(distance, max(1.0, *scales) * phases.distance(x[phases.column]), out=distance)
         for pair in self.pairs:
             scale = max(scales[pair.first], scales[pair.second])
             np.maximum(

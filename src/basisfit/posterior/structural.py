@@ -14,6 +14,7 @@ Kernel = Callable[[Floats, Floats], Floats]
 
 _SCALES = np.exp(np.arange(-5.0, 15.0, 1.0))  # the process's mean variance over the rows, in noise variances
 _TEMPERATURE = 1.5  # flattens the weights of the models, since none is exactly right
+_LONG = 500  # steps
 _FLAT = 1e3  # the level's prior variance, beside the process's
 
 
@@ -37,20 +38,25 @@ def _processes(span: float) -> Iterator[_Process]:
     """A line; with or without it, a level that wanders or returns; and a slope that wanders or fades."""
 
     def line(s: Floats, t: Floats) -> Floats:
-        return 12 * (s / span + 0.5) * (t / span + 0.5)
+        return np.asarray(12 * (s / span + 0.5) * (t / span + 0.5))
 
     def walk(s: Floats, t: Floats) -> Floats:
-        return 6 * (np.minimum(s, t) / span + 1)
+        return np.asarray(6 * (np.minimum(s, t) / span + 1))
 
-    def returning(memory: float, sloped: float) -> _Process:
+    def returning(memory: float, sloped: float, walking: float = 0.0) -> _Process:
         def lacking(length: Floats) -> Floats:
             ratio = np.maximum(length, 1e-3) / memory
-            return np.asarray(1 - 2 * (ratio + np.expm1(-ratio)) / ratio**2)
+            return np.asarray(1 - 2 * (ratio + np.expm1(-ratio)) / ratio**2 + walking * length / span)
 
-        return _Process(lambda s, t: np.exp(-np.abs(s - t) / memory) + sloped * line(s, t), lacking)
+        return _Process(
+            lambda s, t: np.exp(-np.abs(s - t) / memory) + sloped * line(s, t) + walking * walk(s, t), lacking
+        )
 
-    def wiggling(length: float) -> _Process:
-        return _Process(lambda s, t: (1 + np.abs(s - t) / length) * np.exp(-np.abs(s - t) / length) + line(s, t))
+    def wiggling(length: float, smoothness: float) -> _Process:
+        def matern(ratio: Floats) -> Floats:
+            return np.asarray((1 + ratio + smoothness * ratio**2 / 3) * np.exp(-ratio))
+
+        return _Process(lambda s, t: matern(np.abs(s - t) / length) + line(s, t))
 
     def fading(memory: float, walking: float) -> _Process:
         def drift(t: Floats) -> Floats:
@@ -66,7 +72,9 @@ def _processes(span: float) -> Iterator[_Process]:
     for sloped in (0.0, 5.0):
         yield _Process(lambda s, t, a=sloped: walk(s, t) + a * line(s, t), lambda length: length / span)  # type: ignore[misc]
         yield from (returning(memory, 4 * sloped) for memory in np.geomspace(2, max(span / 12, 3), 3).tolist())
-    yield from (wiggling(span / parts) for parts in (15, 50))
+    if span > _LONG:  # it may show a short memory and a slow drift together
+        yield from (returning(memory, 0.1, walking) for memory in (4, 16, 64) for walking in (0.1, 1))
+    yield from (wiggling(span / parts, smoothness) for parts, smoothness in ((15, 0), (50, 0), (30, 1), (80, 1)))
     yield from (fading(span / parts, walking) for parts in (1, 5, 20) for walking in (0.002, 0.05))
 
 
@@ -109,9 +117,8 @@ class Forecast:
         series = self._series
         level = _FLAT * (1 + float(np.abs(self._best).max()))
         spectrum, directions = np.linalg.eigh(self._best + level)
-        root = np.linalg.qr(
-            np.vstack([(directions * np.sqrt(np.maximum(spectrum, 0))).T, np.diag(series.weights**-0.5)]), mode="r"
-        ).T
+        rows = np.vstack([(directions * np.sqrt(np.maximum(spectrum, 0))).T, np.diag(series.weights**-0.5)])
+        root = np.asarray(np.linalg.qr(rows, mode="r")).T
         innovations = np.linalg.solve(root, series.values)
         last = range(len(root) - origins, len(root))
         return float(

@@ -107,6 +107,7 @@ def _output(model: Model, population: Population, quick: bool) -> Facts:
         "deviance": quality.deviance,
         "deviance_explained": quality.deviance_explained,
         "calibration": [{"predicted": predicted, "observed": found} for predicted, found in quality.calibration],
+        "forecasts": [{"ahead": ahead, "rmse": error} for ahead, error in quality.forecasts],
         "ratios": [] if not likelihood.link.ratio else _ratios(model, population),
         "rmse": model.quality.rmse,
         "r_squared": model.quality.r_squared,

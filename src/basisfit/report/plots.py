@@ -17,8 +17,9 @@ from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
 from basisfit.report.canvas import BLUE, GREY, dots, legend, literal, name_axis, panels, placed, ratio_axis, shade
 from basisfit.report.view import View
-from basisfit.report.wording import length
-from basisfit.spaces.block import total
+from basisfit.report.wording import WEEKDAYS, length
+from basisfit.spaces.block import Block, total
+from basisfit.spaces.clock import MONTH, Clock
 
 MOST_EFFECTS = 12
 
@@ -118,38 +119,43 @@ def effects(view: View, ax: Any, features: Sequence[int | str] | None = None) ->
     chosen = view.ranking[:room] if features is None else [view.fit.encoding.index(f) for f in features]
     all_axes = panels(ax, len(chosen), height=2.7 if len(chosen) > 1 else 4.2, sharey=True)
     factor = multiplier(view.model, view.x, 0.95, "confidence")
-    ratio, reach = view.model.likelihood.link.ratio, []
-
-    typical = float(view.model(view.background).mean())
+    ratio, typical, reach = view.model.likelihood.link.ratio, float(view.model(view.background).mean()), [0.0]
 
     def shown(effect: Floats | float) -> Floats:
         return np.asarray(view.model.likelihood.link.ratios(typical, np.asarray(effect)) if ratio else effect)
 
+    def dependence(held: dict[int, Floats]) -> tuple[Floats, Floats]:
+        """And half the width of its interval, which sets the plot's scale only where it is not unusually wide."""
+        own = [c for column in held for c in view.columns(column)]
+        draws = view.model.scale * partial_dependence(view.draws, view.background, own, view.through(held)[own])
+        half = factor * np.sqrt(np.mean((draws[1:] - draws[0]) ** 2, axis=0))
+        usual = np.minimum(half, 2 * np.median(half))
+        reach.extend([(draws[0] - usual).min(), (draws[0] + usual).max()])
+        return draws[0], half
+
     for axes, column in zip(all_axes, chosen, strict=True):
-        grid, own = view.grid(column, 100), view.columns(column)
-        draws = view.model.scale * partial_dependence(
-            view.draws, view.background, own, view.through({column: grid})[own]
-        )
-        values, half = draws[0], factor * np.sqrt(np.mean((draws[1:] - draws[0]) ** 2, axis=0))
+        grid, ticks = view.grid(column, 100), 5 if chosen[1:] else 8
         axes.axhline(float(shown(0.0)), color=GREY, linewidth=0.6)
-        if not ratio:
-            _scatter(axes, view, column, grid, np.interp(view.x[column], grid, values) + view.residuals)
-        _estimate(
-            axes,
-            view,
-            column,
-            grid,
-            shown(values),
-            (shown(values - half), shown(values + half)),
-            5 if chosen[1:] else 8,
-        )
-        reach += [
-            (values - np.minimum(half, 2 * np.median(half))).min(),
-            (values + np.minimum(half, 2 * np.median(half))).max(),
-        ]
+        if (label := view.interacting_labels.get(column)) is None:
+            values, half = dependence({column: grid})
+            if not ratio:
+                _scatter(axes, view, column, grid, np.interp(view.x[column], grid, values) + view.residuals)
+            _estimate(axes, view, column, grid, shown(values), (shown(values - half), shown(values + half)), ticks)
+        else:
+            places, codes = placed(view.inputs[column], grid), view.grid(label)
+            for code, name in zip(codes, view.inputs[label].shown(codes), strict=True):
+                values, half = dependence({column: grid, label: np.full(len(grid), code)})
+                [line] = axes.plot(places, shown(values), linewidth=1.6, label=" " + literal(name, 14))
+                axes.fill_between(
+                    places, shown(values - half), shown(values + half), color=line.get_color(), alpha=0.12, lw=0
+                )
+            axes.legend(
+                title=literal(view.inputs[label].name, 20), frameon=False, fontsize="x-small", title_fontsize="x-small"
+            )
+            name_axis(axes.xaxis, view.inputs[column], ticks)
         if (place := axes.get_subplotspec()) is None or place.is_first_col():
             axes.set_ylabel(ratio or f"effect on {literal(view.model.name, 22)}")
-    low, high = min(0, *reach), max(0, *reach)
+    low, high = min(reach), max(reach)
     for axes in all_axes if high > low else ():
         if ratio:
             ratio_axis(axes)
@@ -191,6 +197,38 @@ def surface(view: View, ax: Any, features: Sequence[int | str] | None = None) ->
     return axes
 
 
+def _turn(axes: Axes, view: View, column: int, period: float, blocks: list[Block]) -> tuple[Floats, Floats, Floats]:
+    """The input over one turn of a cycle, the places of those values, and of the rows. A cycle may drift, so the turn
+    is a middle one. Days, weeks and months are on the local clock, and this names their axes.
+    """
+    described, rows = view.inputs[column], view.present(column)
+    middle, clocks = (
+        (described.low + described.high) / 2,
+        (axis.coordinate.clock for b in blocks for axis in b.space.axes),
+    )
+    if described.kind != "date" or period not in (1, 7, MONTH):
+        turn = middle // period * period + np.linspace(0, period, 300)
+        return turn, placed(described, turn), placed(described, turn[0] + rows % period)
+    clock = next(filter(None, clocks), Clock())
+    clock = replace(clock, part="time" if period == 1 else "weekday" if period == 7 else "monthday")
+    if period == 1:
+        turn = np.floor(middle) + np.arange(288) / 288
+        places, folded = clock(turn) % 1 * 24, clock(rows) % 1 * 24
+        axes.set(
+            xlabel="local time of day", xticks=range(0, 25, 3), xticklabels=[f"{h:02}:00" for h in range(0, 25, 3)]
+        )
+    else:
+        days = np.arange(7.0 if period == 7 else 62.0) + middle
+        places, first = np.unique(clock(days), return_index=True)
+        turn, folded = days[first], clock(rows) + np.random.default_rng(0).uniform(-0.25, 0.25, len(rows)) + 0 * rows
+        ticks = dict(enumerate(WEEKDAYS)) if period == 7 else {0: "1", 9: "10", 19: "20", 30: "last"}
+        axes.set(
+            xlabel=f"day of the {'week' if period == 7 else 'month'}", xticks=[*ticks], xticklabels=[*ticks.values()]
+        )
+    order = np.argsort(places)
+    return turn[order], places[order], folded
+
+
 def components(view: View, ax: Any) -> list[Axes]:
     """The trend along the input that has cycles, and then one turn of each cycle."""
     model, cycles = view.model, cycle_blocks(view.model)
@@ -210,16 +248,15 @@ def components(view: View, ax: Any) -> list[Axes]:
     name_axis(all_axes[0].xaxis, described)
     for axes, ((column, period), blocks) in zip(all_axes[1:], cycles.items(), strict=True):
         described = view.inputs[column]
-        start = (described.low + described.high) / 2 // period * period  # a cycle may drift: take a middle turn
-        turn = start + np.linspace(0, period, 300)
+        turn, places, folded = _turn(axes, view, column, period, blocks)
         values = model.scale * total(blocks, view.through({column: turn}))
-        folded = start + view.present(column) % period
         if view.linked:
             ratio_axis(axes)
         else:
-            dots(axes, placed(described, folded), np.interp(folded, turn, values) + view.residuals)
-        axes.plot(placed(described, turn), np.exp(values) if view.linked else values, color=BLUE, linewidth=1.8)
-        name_axis(axes.xaxis, described, 12)
+            dots(axes, folded, np.interp(folded, places, values) + view.residuals)
+        axes.plot(places, np.exp(values) if view.linked else values, color=BLUE, linewidth=1.8)
+        if axes.get_xlabel() == "":
+            name_axis(axes.xaxis, described, 12)
         axes.set_ylabel(
             f"cycle of {length(period, described.kind)}" + f" ({model.likelihood.link.ratio})" * view.linked
         )

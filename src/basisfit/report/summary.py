@@ -93,6 +93,11 @@ class Summary:
         if useless := (output["deviance_explained"] or output["r_squared"] or 0) < _USELESS:
             scheme = output["validation"]
             yield "Check", f"out of sample ({scheme}), the fit predicts no better than the mean of {output['name']}"
+        if output["forecasts"]:
+            yield (
+                "Forecasts",
+                _forecasts(output, "date" if "date" in {one["kind"] for one in self.facts["inputs"]} else "number"),
+            )
         yield from (("Check", failed) for failed in output["checks"])
         if noise := _noise(output):
             yield "Noise", noise
@@ -172,6 +177,12 @@ def _largest_terms(terms: list[Facts]) -> str:
     )
     sizes = [f"{shortened(term['term'], 40)} {term['effective_dimension']:,.1f}" for term in notable]
     return f": {listed(sizes, 5)}" * (len(sizes) > 1)
+
+
+def _forecasts(output: Facts, kind: str) -> str:
+    errors = ", ".join(f"{number(one['rmse'])} at {length(one['ahead'], kind)} ahead" for one in output["forecasts"])
+    scale = f" on the {output['link']} scale" * (output["link"] != "identity")
+    return f"RMSE{scale} {errors} (rolling origins)"
 
 
 def _family(output: Facts) -> str:

@@ -11,6 +11,7 @@ from basisfit.answers import intervals
 from basisfit.answers.components import cycle_blocks
 from basisfit.answers.draws import Draws
 from basisfit.answers.population import Population
+from basisfit.answers.sensitivity import shares
 from basisfit.answers.targets import Target, noise_std
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
@@ -23,6 +24,7 @@ from basisfit.tables.table import Batch, Column
 
 _MOST_ROWS = 100_000
 _MOST_LEVELS = 15
+_MOST_CURVES, _NOTABLE_SHARE = 8, 0.01  # as in the summary
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +109,23 @@ class View:
         """The inputs by how much shuffling each one moves the fit, which also orders dependent ones."""
         sizes = Population(self.fit).influence(self.model)
         return [int(j) for j in np.argsort(-sizes, kind="stable") if sizes[j] > 1e-18] or [0]
+
+    @cached_property
+    def interacting_labels(self) -> dict[int, int]:
+        """For each number or date, the small category with which it interacts most, if that is notable."""
+        population, found = Population(self.fit), {}
+        small = {j for j, column in enumerate(self.inputs) if 1 < column.level_count <= _MOST_CURVES}
+        if small:
+            pairs, groups = np.nan_to_num(shares(self.model, population, quick=True)[0].pairs), population.groups
+            for i, j in sorted(np.argwhere(pairs >= _NOTABLE_SHARE).tolist(), key=lambda pair: pairs[pair[0], pair[1]]):
+                column, label = groups[i][0], groups[j][0]
+                if (
+                    label in small
+                    and column in self.numeric
+                    and Draws(self.model, len(self.x)).joins([column], [label])
+                ):
+                    found[column] = label
+        return found
 
     @property
     def numeric(self) -> list[int]:

@@ -12,13 +12,14 @@ from basisfit.passes.serial import Serial
 from basisfit.passes.sums import Rows
 from basisfit.spaces.smooth_axes import cycle_axis
 
+_BATCHES, _FEWEST_BATCHES, _NOTABLE_RUN = (8, 32, 128, 512), 30, 1.5
 _SLOW = 0.4  # twice one less the correlation between neighbours
 _FIRST_TRIED = (0.0, 0.35, 0.8)
 _THEN_TRIED = (0.1, 0.2, 0.5, 0.6, 0.7, 0.86, 0.91, 0.95, 0.98, 0.995)
 
 
 def time_column(variables: Variables, count: int) -> int | None:
-    """The declared time, the first date input, or a lone input whose values are evenly spaced, with some steps perhaps missing."""
+    """The declared time, the first date input, or a lone input that is evenly spaced but for missing steps."""
     if variables.order is not None:
         return variables.order
     if variables.dates:
@@ -55,6 +56,17 @@ def between_neighbours(residuals: Rows, column: int) -> Serial | None:
     y, step = (residuals.y * np.sqrt(residuals.weights))[order], np.median(np.diff(np.unique(residuals.x[column])))
     correlation = float(y[1:] @ y[:-1] / (y @ y + 1e-300))
     return Serial(column, float(step), min(correlation, 0.995)) if correlation > 2 / len(y) ** 0.5 else None
+
+
+def by_batch_means(residuals: Rows, column: int) -> Serial | None:
+    """The AR(1) noise whose long runs vary as much as these. Real noise often has several memories at once."""
+    order = np.argsort(residuals.x[column], kind="stable")
+    y, step = (residuals.y * np.sqrt(residuals.weights))[order], np.median(np.diff(residuals.x[column, order]))
+    sums = np.append(0, np.cumsum(y))
+    run = max(np.mean((sums[k:] - sums[:-k]) ** 2) / k for k in _BATCHES if _FEWEST_BATCHES * k < len(y)) / (
+        y.var() + 1e-300
+    )
+    return Serial(column, float(step), float((run - 1) / (run + 1))) if run > _NOTABLE_RUN else None
 
 
 def likely_serial(rows: Rows, column: int, periods: list[float]) -> Serial | None:

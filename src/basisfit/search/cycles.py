@@ -13,6 +13,7 @@ _PADDING = 4
 _FEWEST_CYCLES = 5
 _MOST_CYCLES = 1000  # along an input that is not a time
 _MOST_PERIODS = 3
+_PROMINENT = 7.0
 _WIDE_STEPS = 6
 _MONTHLY = 90.0  # χ² on 30 degrees of freedom, at about one in ten million
 
@@ -36,12 +37,14 @@ def find_periods(time: Floats, y: Floats, calendar: bool, timed: bool, known: Se
     left = _unexplained(trend, y)
     periods = list(known)
     for period in CALENDAR[:3] if calendar else ():
-        if 2.5 * step < period < span / 1.8 and _prominence(t, left, span / period) > 7:
+        if 2.5 * step < period < span / 1.8 and _prominence(t, left, span / period) > _PROMINENT:
             periods.append(period)
             left = _unexplained(np.concatenate([trend, _harmonics(t, span / period, span / step)]), left)
     highest = min(span / step / 2, len(steps) / 2, np.inf if timed else _MOST_CYCLES)
     while len(periods) < _MOST_PERIODS and (cycles := _peak(t, left, highest)) is not None:
         cycles = _sharpened(t, left, cycles, span / step, trend)
+        if steps.std() < 0.1 * step and _prominence(t, left, cycles) < _PROMINENT:
+            break  # binning evenly spaced times echoes a strong trend at high frequencies
         period = span / cycles
         whole = max(round(period / step), 1) * step
         period = (

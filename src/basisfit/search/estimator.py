@@ -14,7 +14,7 @@ from basisfit.passes.serial import Serial
 from basisfit.projection.estimator import project
 from basisfit.projection.options import Projection
 from basisfit.search.budget import Budget
-from basisfit.search.correlation import discounted, is_series, long_series, time_column
+from basisfit.search.correlation import by_batch_means, discounted, is_series, long_series, time_column
 from basisfit.search.loop import search
 from basisfit.search.noise import allow_for_noise
 from basisfit.search.pilot import NOISE_FREE, Pilot
@@ -59,7 +59,8 @@ def _with_correlation(pilot: Pilot) -> Job[tuple[Data, Serial | None]]:
     time = time_column(data.variables, data.count)
     if (data.complete and not pilot.thinned) or time is None or data.factors or not is_series(data.sample, time):
         return data, data.serial
-    serial = yield from long_series(data.minus([pilot.best.mean]), time)
+    residuals = data.minus([pilot.best.mean])
+    serial = by_batch_means(residuals.sample, time) if data.complete else (yield from long_series(residuals, time))
     return (data if serial is None else discounted(data, serial)), serial
 
 

@@ -113,6 +113,7 @@ class Comparison:
         )
         self._totals = self._rows.y * self._rows.units
         self._mean, self._variance = gaussian.left_out(self._rows)
+        self._worth = min(gaussian.estimate.data.effective_count / len(self._rows), 1)  # of each row, as evidence
 
     def worth_fitting(self, likelihood: Likelihood) -> bool:
         """Whether the family describes the scatter about the Gaussian means better than even Gaussian noise does."""
@@ -128,7 +129,7 @@ class Comparison:
             if not family.unit_dispersion or isinstance(family, Binomial):
                 variance = variance * np.mean(rows.weights * rows.units * family.deviance(rows, mean))
             logs.append(self._log_densities(family, mean * rows.units, variance).sum())
-        return bool(logs[0] - logs[1] > _WORTH_A_FIT + _handicap(likelihood))
+        return bool(self._worth * (logs[0] - logs[1]) > _WORTH_A_FIT + _handicap(likelihood))
 
     def prefers(self, other: Fitted) -> bool:
         """Whether it gives left-out rows a higher density, and no higher squared error.
@@ -143,7 +144,7 @@ class Comparison:
         tolerated = ratio < 1 + TUNING.tolerated_error * min(len(mean) / _TELLING_ROWS, 1) and self._describes(
             other.at.likelihood, mean, variance
         )
-        return bool(gain > _handicap(other.at.likelihood) and (ratio <= 1 or tolerated))
+        return bool(self._worth * gain > _handicap(other.at.likelihood) and (ratio <= 1 or tolerated))
 
     def _describes(self, likelihood: Likelihood, mean: Floats, variance: Floats) -> bool:
         """By Neyman's smooth test of the normal scores: their first four moments, and their spread along the mean."""

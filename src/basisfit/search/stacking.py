@@ -18,6 +18,7 @@ from basisfit.tuning import TUNING
 
 _FULL_LEVERAGE = 0.999
 _FULL = 0.7  # of its functions: an effective dimension beyond it shows that a space is too small
+_CHEAP_REFIT = 260  # functions: a curve with more has so many features that no one of them decides a fold
 _SMALL_SPACE = 60  # functions: one that is so small has been pruned to size
 _LARGEST_ERROR = 1.5  # of a row that is left out, over the largest residual of any fit
 
@@ -56,6 +57,7 @@ class Stack:
         pairs, leader = list(zip(self.candidates, self.shares.tolist(), strict=True)), self.candidates[0]
         dimension = sum(share * one.posterior.dimension for one, share in pairs)
         full = leader.saturated or leader.posterior.dimension > _FULL * max(len(leader.space), _SMALL_SPACE)
+        curved = any(isinstance(term.prior, CurvePrior) for term in leader.terms)
         return Solution(
             tuple(one.member(share, shifts[k] if shifts else 0.0) for k, (one, share) in enumerate(pairs)),
             tuple(one.inverse_precision for one in self.candidates),
@@ -66,7 +68,7 @@ class Stack:
                 share * (one.chosen_parameters + TUNING.score_optimism * one.searched_share * one.posterior.dimension)
                 for one, share in pairs
             ),
-            refit=leader.mean_given if any(isinstance(term.prior, CurvePrior) for term in leader.terms) else None,
+            refit=leader.mean_given if curved and len(leader.space) < _CHEAP_REFIT else None,
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from basisfit.arrays import Floats, Integers
 from basisfit.passes.serial import Serial
 from basisfit.passes.sums import Rows
 from basisfit.search.correlation import between_neighbours, is_series, likely_serial, time_column
@@ -13,7 +14,9 @@ from basisfit.search.pilot import Pilot
 from basisfit.spaces.block import Block
 from basisfit.spaces.clock import MONTH, YEAR
 
-_CALENDAR_LOG_ODDS = 3.0  # calendar periods win ties, since they can forecast; one that is only guessed loses them
+_HOURS = 24
+_SEASONS_SEEN = 1.7
+_CALENDAR_LOG_ODDS, _MANY_TURNS = 3.0, 6
 
 
 def best_in_time(plain: Pilot) -> Pilot:
@@ -25,7 +28,10 @@ def best_in_time(plain: Pilot) -> Pilot:
     column = variables.smooth[0] if time is None and len(variables.smooth) == 1 else time
     if column is None or column in given.bases:
         return plain
-    rows, dated = _along(plain, column), column in variables.dates
+    dated = column in variables.dates
+    if dated and plain.thinned and not given.cycles:
+        return _with_calendar(plain, column)
+    rows = _along(plain, column)
     known = [period for along, period in given.cycles if along == column]
     monthly = [MONTH] if dated and follows_the_month(rows.x[column], rows.y, variables.clocks[column]) else []
     found = [] if known else find_periods(rows.x[column], rows.y, dated, time is not None, monthly)
@@ -46,9 +52,7 @@ def best_in_time(plain: Pilot) -> Pilot:
     scored = [(plain.evidence, plain)]
     for periods in [[], found] if found else [[]]:
         structure = replace(given, cycles=(*given.cycles, *((column, period) for period in periods)))
-        calendar = -_CALENDAR_LOG_ODDS if guessed else _CALENDAR_LOG_ODDS
-        # Any other period pays for the search that found it.
-        log_odds = sum(calendar if dated and period in CALENDAR else -math.log(len(rows)) for period in periods)
+        log_odds = sum(_log_odds(period, rows.x[column], dated, guessed) for period in periods)
         serials: list[Serial | None] = [None] if periods else []
         if series and (serial := likely_serial(rows, column, known + periods)):
             # Beside a cycle the trend can be rougher than the pilot's spline, which shortens the noise's memory.
@@ -57,6 +61,43 @@ def best_in_time(plain: Pilot) -> Pilot:
         pilots = (Pilot(replace(data, serial=serial), structure) for serial in serials)
         scored += [(pilot.evidence + log_odds, pilot) for pilot in pilots]
     return max(scored, key=lambda pair: pair[0])[1]
+
+
+def _log_odds(period: float, times: Floats, dated: bool, guessed: bool) -> float:
+    """Calendar periods win ties, since they can forecast, unless so few turns are seen that drift could mimic them.
+
+    Any other period pays for the search that found it.
+    """
+    if not (dated and period in CALENDAR):
+        return -math.log(len(times))
+    return _CALENDAR_LOG_ODDS * (-2 if guessed else 1 if np.ptp(times) > _MANY_TURNS * period else -1)
+
+
+def _with_calendar(plain: Pilot, column: int) -> Pilot:
+    """A thinned pilot cannot tell a cycle from runs of noise, so the search gets each likely one to keep or drop."""
+    rows, clock = plain.whole.sample, plain.whole.variables.clocks[column]
+    days = rows.x[column]
+    periods = {period for period in find_periods(days, rows.y, True, True) if period in CALENDAR}
+    periods |= {YEAR} if np.ptp(days) > _SEASONS_SEEN * YEAR else set()  # it may only change what other inputs do
+    periods |= {MONTH} if follows_the_month(days, rows.y, clock) else set()
+    cycles = tuple((column, period) for period in CALENDAR if period in periods)
+    # An input that only repeats the hour or the weekday would split their effect with them.
+    readings = {1.0: np.floor(clock.local(days) * _HOURS + 1e-6) % _HOURS, 7.0: replace(clock, part="weekday")(days)}
+    variables, codes = plain.whole.variables, [readings[period].astype(int) for period in readings if period in periods]
+    repeated = {c for c in variables.used for own in codes if _follows(rows.x[c], own)} - set(plain.structure.bases)
+    variables = replace(
+        variables,
+        smooth=tuple(c for c in variables.smooth if c not in repeated),
+        categories={c: levels for c, levels in variables.categories.items() if c not in repeated},
+    )
+    return Pilot(replace(plain.whole, variables=variables), replace(plain.structure, cycles=cycles))
+
+
+def _follows(values: Floats, codes: Integers) -> bool:
+    """Whether the codes settle the values."""
+    table = np.zeros(codes.max() + 1)
+    table[codes] = values
+    return bool((table[codes] == values).all())
 
 
 def _in_declared_order(plain: Pilot, order: int) -> Pilot:

@@ -29,7 +29,7 @@ def between_groups(candidates: Sequence[Candidate], context: Context) -> Job[lis
 
 
 def curve_products(data: Data) -> list[TensorSpace]:
-    """For each main component of the groups' curves, at its typical size: it times a line or the labels of each input."""
+    """Each main component of the groups' curves, at its typical size, times each input's line or labels."""
     curves = sorted((factor for factor in data.factors if factor.group and factor.along), key=lambda one: one.ratio)
     axes = [margin.axis for margin in coded_margins(data)]
     axes += [data.variables.marginals[column].line() for column in data.variables.smooth]

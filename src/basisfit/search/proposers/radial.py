@@ -23,6 +23,7 @@ from basisfit.tuning import TUNING
 
 _FEWEST_ROWS, _ROWS_FOR_A_LENGTH = 30, 2  # and for each length on top: with fewer, a metric can be fitted to pure noise
 _ADDITIVE_ROUNDS = 3
+_RUN = 3.0  # rows that carry the information of one
 _ROWS_IN_A_CENTRE = 3
 _QUERIES, _BEYOND_CHANCE = 1000, 4.0  # rows whose nearest neighbours are found, and a z-score for their correlation
 
@@ -36,7 +37,9 @@ def radial(candidates: Sequence[Candidate], context: Context) -> Job[list[Propos
         {f.column for f in data.factors if not f.group}
     )
     # In a plane that is summed in cells, products already resolve all that the rows can show.
-    if constrained or inputs < 2 or data.serial or data.moments is not None:
+    # Along a series, they would take runs of noise for local structure.
+    series = data.serial or (data.variables.dates and data.copies > _RUN)
+    if constrained or inputs < 2 or series or data.moments is not None:
         return []
     features = Features.of(data, structure)
     needed = _FEWEST_ROWS + _ROWS_FOR_A_LENGTH * features.groups.max(initial=0)
