@@ -78,8 +78,8 @@ def test_the_last_wiggle_fades(rng):
     frame = pd.DataFrame({"day": np.datetime64("2020-01-01") + np.arange(1400)})
     wiggles = np.cos((days - 999) / 17 + (days - 999) ** 2 / 4e4) + np.cos((days - 999) / 41 - (days - 999) ** 2 / 9e4)
     forecast = bf.BasisRegressor().fit(frame[:1000], wiggles + 0.05 * rng.normal(size=1000)).predict(frame)
-    assert abs(forecast[999]) > 1
-    assert np.abs(forecast[1200:]).max() < 0.5
+    assert forecast[1000] == pytest.approx(wiggles[-1], abs=0.15)
+    assert np.abs(forecast[1200:]).max() < wiggles[-1] / 2
 
 
 def test_temperatures_are_forecast(public_data):

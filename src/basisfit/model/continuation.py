@@ -20,11 +20,13 @@ _ESTABLISHED = 5.0  # standard errors of a rise from the end of the data
 _NOTABLE = 0.03  # the spread of an effect, where y has 1
 
 
-def without_cycles(block: Block) -> Block:
-    """The terms of a block that have no periodic factor."""
+def without_cycles(block: Block, shorter_than: float = np.inf) -> Block:
+    """The terms of a block that have no periodic factor, or none of a short period."""
     if not isinstance(block.space, TensorSpace):
         return block
-    chosen = np.asarray(~block.space.terms[:, [bool(axis.period) for axis in block.space.axes]].any(axis=1))
+    chosen = np.asarray(
+        ~block.space.terms[:, [(axis.period or np.inf) < shorter_than for axis in block.space.axes]].any(axis=1)
+    )
     return block if chosen.all() else Block(block.space.subspace(chosen), block.coefficients[chosen])
 
 

@@ -15,6 +15,7 @@ from basisfit.answers.effects import partial_dependence
 from basisfit.answers.intervals import multiplier
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
+from basisfit.model.continuation import without_cycles
 from basisfit.report.canvas import BLUE, GREY, dots, legend, literal, name_axis, panels, placed, ratio_axis, shade
 from basisfit.report.view import View
 from basisfit.report.wording import WEEKDAYS, length
@@ -249,7 +250,7 @@ def components(view: View, ax: Any) -> list[Axes]:
     for axes, ((column, period), blocks) in zip(all_axes[1:], cycles.items(), strict=True):
         described = view.inputs[column]
         turn, places, folded = _turn(axes, view, column, period, blocks)
-        values = model.scale * total(blocks, view.through({column: turn}))
+        values = model.scale * total([without_cycles(block, period) for block in blocks], view.through({column: turn}))
         if view.linked:
             ratio_axis(axes)
         else:

@@ -34,8 +34,9 @@ def number(value: float, digits: int = 3) -> str:
 
 def length(value: float, kind: str) -> str:
     """A stretch along an input, which has a known unit only if the input is a date."""
-    figure = number(value, 5)
-    return f"{figure} day{'s' * (figure != '1')}" if kind == "date" else figure
+    unit, size = ("hour", 24 * value) if value < 0.999 and kind == "date" else ("day", value)
+    figure = number(size, 5)
+    return f"{figure} {unit}{'s' * (figure != '1')}" if kind == "date" else figure
 
 
 def value_of(column: Input, value: float, digits: int = 4) -> str:
