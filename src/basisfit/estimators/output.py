@@ -78,7 +78,10 @@ def fit_output(preparation: Preparation, response: Response, place: int, setting
         attempt = yield from _attempted(partial(_discounted, prepare, weighting.design_effect), values, settings)
         attempt = replace(attempt, fitted=replace(attempt.fitted, weighting=weighting))
     fitted = replace(attempt.fitted, estimate=with_omitted(attempt.fitted.estimate))
-    model, search = assemble(fitted, attempt.offsets, attempt.prepared.rows, preparation.encoding), attempt.search
+    model, search = (
+        assemble(fitted, attempt.offsets, attempt.prepared.rows, preparation.encoding, method.bases),
+        attempt.search,
+    )
     model = replace(model, bias=(yield from lack_of_fit(fitted)))
     model = replace(model, selection=search.selection() if search else None, notes=tuple(attempt.notes))
     if likelihood is None:

@@ -1,5 +1,6 @@
 """From an estimate to the finished model of one output."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -29,7 +30,8 @@ _KNOWN_FREEDOM = 1e9
 _HIDDEN_UNDER_A_LINK = 0.3  # on the scale of a link: a flat fit is no proof that nothing changes beyond the data
 
 
-def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding) -> Model:
+def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding, given: Collection[int]) -> Model:
+    """The columns that were `given` a basis continue as it does."""
     estimate, at, levels = fitted.estimate, fitted.at, fitted.levels
     solution, data = estimate.solution, estimate.data
     time = estimate.serial.column if estimate.serial else data.variables.order or next(iter(data.variables.dates), None)
@@ -70,7 +72,7 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding
         highest = at.centre + at.scale * float(total(fitted.blocks, data.sample.x).max())
         at = replace(at, likelihood=replace(at.likelihood, link=Log(min(link.ceiling, highest + _HEADROOM))))
     score, errors = quality(estimate, at, observed, scheme, predictor), solution.errors
-    if onward is not None and solution.members[0].priors and solution.noise_variance > _NOISY:
+    if onward is not None and onward not in given and solution.members[0].priors and solution.noise_variance > _NOISY:
         left = data.residuals(solution.blocks)
         if ahead := outlook([*solution.blocks, *tails], left, data, onward, drift[onward]):
             tails, errors = [*tails, ahead.change], (*errors, ahead.errors)
