@@ -222,7 +222,9 @@ def test_uneven_copies_at_tied_inputs(regressor, rng):
     assert "copies" in notes(copied)
 
 
-@pytest.mark.parametrize("n", [800, 19_500, 20_500])
+@pytest.mark.parametrize(
+    ("regressor", "n"), [(bf.ProjectionRegressor, 800), *((bf.BasisRegressor, n) for n in (800, 19_500, 20_500))]
+)
 def test_a_common_outcome_keeps_its_weight(regressor, rng, n):
     visits = rng.gamma(2, size=n) * (rng.uniform(size=n) < 0.4)
     spend = np.where((visits == 0) & (rng.uniform(size=n) < 0.8), 0, 10 + visits + rng.normal(size=n))

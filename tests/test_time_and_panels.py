@@ -30,13 +30,13 @@ def test_a_clock_agrees_with_pandas(zone):
     days, local = (moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), moments.tz_convert(zone)
     table, days = offset_changes(zone, days[0], days[-1]), days.to_numpy()
     np.testing.assert_array_equal(np.floor(Clock("time", *table)(days) * 24 + 1e-6) % 24, local.hour)
-    np.testing.assert_array_equal(Clock("weekday", *table)(days), local.weekday)
+    np.testing.assert_array_equal(Clock("weekday", *table)(days), local.day_of_week)
     np.testing.assert_array_equal(Clock("monthday", *table)(days), np.where(local.is_month_end, 30, local.day - 1))
 
 
 def test_a_day_follows_the_local_clock_across_its_change(rng, tmp_path):
     X = pd.DataFrame({"at": pd.date_range("2023-03-01", periods=1200, freq="h", tz="Europe/Paris")})
-    truth = np.exp(-(((X["at"].dt.hour - 8) / 2) ** 2)) + 0.5 * (X["at"].dt.weekday == 6)
+    truth = np.exp(-(((X["at"].dt.hour - 8) / 2) ** 2)) + 0.5 * (X["at"].dt.day_of_week == 6)
     model = bf.BasisRegressor().fit(X[:500], (truth + 0.05 * rng.normal(size=1200))[:500])
     assert np.sqrt(np.mean((model.predict(X[700:]) - truth[700:]) ** 2)) < 0.04
     same_when_saved_and_exported(model, X[::7], tmp_path)
@@ -55,7 +55,7 @@ def test_the_first_and_the_last_of_each_month_are_forecast(rng):
 
 def test_hours_and_days_that_were_never_seen_are_unsupported(regressor, rng):
     at = pd.date_range("2023", periods=1500, freq="h")
-    seen = (at.hour >= 7) & (at.hour <= 17) & (at.weekday < 5)
+    seen = (at.hour >= 7) & (at.hour <= 17) & (at.day_of_week < 5)
     model = regressor().fit({"at": at[seen]}, np.sin(at.hour[seen] / 3) + 0.1 * rng.normal(size=seen.sum()))
     np.testing.assert_array_equal(model.is_supported({"at": at[100:1300]}), seen[100:1300])
 
@@ -63,7 +63,7 @@ def test_hours_and_days_that_were_never_seen_are_unsupported(regressor, rng):
 def test_a_long_series_is_fitted_alike_with_and_without_its_hour_and_weekday(rng):
     at = pd.date_range("2022", periods=5000, freq="h")
     heat = lfilter([0.2], [1, -0.98], rng.normal(size=5000))
-    truth = np.sin(at.hour * np.pi / 12) * (1 + 0.3 * heat) + heat + (at.weekday > 4)
+    truth = np.sin(at.hour * np.pi / 12) * (1 + 0.3 * heat) + heat + (at.day_of_week > 4)
     y, X = truth + lfilter([0.1], [1, -0.8], rng.normal(size=5000)), pd.DataFrame({"at": at, "heat": heat})
     more = X.assign(hour=at.hour, weekday=at.day_name())
     plain, redundant = (bf.BasisRegressor().fit(table[:4500], y[:4500]).predict(table) for table in (X, more))

@@ -33,9 +33,10 @@ def held_out(estimate: Estimate, levels: Sequence[Block], left_out: Floats, time
             left_out = replace(data, factors=()).residuals([*solution.blocks, *levels]).y
     elif group is not None:
         scheme = "folds of whole groups"
+        folds = np.unique(rows.x[group.column], return_inverse=True)[1] % _FOLDS
         left_out = _fold_residuals(
-            solution, levels, data, np.unique(rows.x[group.column], return_inverse=True)[1] % _FOLDS
-        )
+            replace(solution, refit=None), levels, data, folds
+        )  # other groups share the features
     elif time is not None and len(rows) >= 2 * _FOLDS:
         scheme = "blocks of time"
         ranks = np.searchsorted(np.sort(rows.x[time]), rows.x[time])
