@@ -84,4 +84,6 @@ class Sampler:
     def _scores(self, model: Model, x: Floats, generator: np.random.Generator) -> Floats:
         white = generator.standard_normal((self._size, x.shape[1]))
         serial = model.noise.serial  # new rows have no times, unless time is an input
-        return white if serial is None or serial.column >= len(x) else serial.coloured(white, np.nan_to_num(x))
+        if serial is None or serial.column >= len(x) or serial.within is not None:  # and each is of a new group
+            return white
+        return serial.coloured(white, np.nan_to_num(x))

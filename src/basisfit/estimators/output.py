@@ -19,12 +19,12 @@ from basisfit.passes.jobs import Job, Response, finish
 from basisfit.passes.preparation import Preparation, Prepared
 from basisfit.projection.estimator import Search, project
 from basisfit.projection.options import Projection
-from basisfit.search.estimator import shrink
+from basisfit.search.estimator import shrink, too_many_levels
 from basisfit.search.families import Comparison, Values, is_exact, is_too_regular, simplest
 from basisfit.search.lack_of_fit import lack_of_fit
 from basisfit.search.linked import scored
 from basisfit.search.omitted import with_omitted
-from basisfit.search.panels import with_curves
+from basisfit.search.panels import serial_within, with_curves
 from basisfit.search.weights import weighting_of
 from basisfit.spaces.block import Block
 from basisfit.terms.structure import Structure
@@ -179,7 +179,7 @@ def _pilot(complete: Data, settings: Settings, at: Linearisation) -> tuple[Estim
 
 
 def _with_ratios(data: Data, settings: Settings) -> Job[Data]:
-    """The data with the variance of each factor's effects, and any curves of its levels, from a pilot's residuals."""
+    """The data with its factors' variances, and any curves and serial correlation, from a pilot's residuals."""
     part, method = data.only(data.sample), settings.method
     part = replace(part, factors=finish(part.level_sums()).tuned(part.factors))
     additive = (
@@ -188,9 +188,15 @@ def _with_ratios(data: Data, settings: Settings) -> Job[Data]:
     plain = part.factors
     for pilot in (additive, settings):
         residuals = replace(data.minus(finish(_estimate(part, pilot))[0].solution.blocks), factors=plain)
+        if data.complete and isinstance(method, Structure) and not too_many_levels(data, method):
+            residuals = replace(residuals, serial=serial_within(residuals))
         residuals = replace(residuals.only(residuals.sample), factors=(yield from residuals.level_sums()).tuned(plain))
-        part = replace(part, factors=with_curves(residuals, isinstance(method, Structure) and method.interacts))
+        part = replace(
+            part,
+            serial=residuals.serial,
+            factors=with_curves(residuals, isinstance(method, Structure) and method.interacts),
+        )
         # Interactions that an additive pilot lacks would pass for differences between groups.
         if len(data.variables.used) < 2 or not any(factor.group and factor.along for factor in part.factors):
             break
-    return replace(data, factors=part.factors)
+    return replace(data, factors=part.factors, serial=part.serial)

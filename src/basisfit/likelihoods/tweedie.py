@@ -14,6 +14,7 @@ _POWERS = (1.05, 1.95)
 _FITTED_ROWS = 1000  # with a positive amount, whose density is costly
 _REACH, _TERMS = 9.0, 64  # standard deviations of the number of claims that are summed over, in so many steps
 _MANY_CLAIMS = 1e6  # beyond which the density is its saddlepoint approximation, to rounding
+_MOST_CLAIMS = 1e12  # an exact fit implies more, whose Poisson probabilities would be lost to rounding
 
 
 @register_likelihood
@@ -34,7 +35,7 @@ class Tweedie(Likelihood):
         return 2 * (y**rise / (rise * fall) - y * mean**fall / fall + mean**rise / rise)
 
     def distribution(self, mean: Floats, variance: Floats, exposure: Floats | float) -> Any:
-        claims = mean**2 / variance / (2 - self.power)
+        claims = mean**2 / np.maximum(variance * (2 - self.power), mean**2 / _MOST_CLAIMS)
         shape = (2 - self.power) / (self.power - 1)
         return CompoundPoisson(claims, shape, mean / claims / shape)
 

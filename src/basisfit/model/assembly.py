@@ -34,7 +34,8 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding
     """The columns that were `given` a basis continue as it does."""
     estimate, at, levels = fitted.estimate, fitted.at, fitted.levels
     solution, data = estimate.solution, estimate.data
-    time = estimate.serial.column if estimate.serial else data.variables.order or next(iter(data.variables.dates), None)
+    series = estimate.serial if estimate.serial and estimate.serial.within is None else None
+    time = series.column if series else data.variables.order or next(iter(data.variables.dates), None)
     periodic = [axis.coordinate.columns[0] for axis in solution.blocks[0].space.axes if axis.period]
     onward = next(iter(periodic), None) if time is None else time
     onward = onward if onward in data.variables.marginals else None

@@ -65,7 +65,7 @@ def standard_residuals(data: Data, solution: Solution) -> Rows:
     free: Floats = np.ones(1)
     if data.serial is not None:  # correlated residuals come in runs, which would pass for uneven noise
         return replace(
-            rows[np.argsort(rows.x[data.serial.column], kind="stable")],
+            rows[data.serial.order(rows.x)],
             y=data.serial.whiten(rows.y[None], rows)[0],
         )
     if solution.dimension > _NOTABLE_LEVERAGE * data.count:

@@ -64,7 +64,7 @@ class Data:
     response: Response
     complete: bool
     factors: tuple[Factor, ...] = ()
-    serial: Serial | None = None  # needs a complete sample, and no factors
+    serial: Serial | None = None  # needs a complete sample, and no factors but those of its groups
     copies: float = 1.0  # how many rows carry the information of one
     slack: float = 0.0  # noise variance that the weights allow for, and that the rows do not show
     noise: float | None = None  # the variance of a row of weight 1, where the likelihood gives it
@@ -151,9 +151,9 @@ class Data:
 
     def sums(self, spaces: Sequence[Space], tolerance: float = 1e-6) -> Job[list[Sums]]:
         """With the level effects and serial correlation allowed for. `tolerance` is the grid's to meet."""
-        found = [self.moments.sums(space, tolerance) if self.moments else None for space in spaces]
         if self.serial is not None:
-            found = [self.serial.sums(space, self.sample) for space in spaces]
+            return [self._adjusted(self.serial.sums(space, self.sample, self.factors)) for space in spaces]
+        found = [self.moments.sums(space, tolerance) if self.moments else None for space in spaces]
         if wanted := [i for i, sums in enumerate(found) if sums is None]:
             totals = yield from self.tally([partial(_add_rows, spaces[i], self.factors) for i in wanted])
             for i, sums in zip(wanted, totals, strict=True):
@@ -194,7 +194,11 @@ class Data:
         return replace(plain.padded(self.slack).discounted(self.copies), noise=self.noise)
 
     def level_sums(self) -> Job[LevelSums]:
-        sums: LevelSums = (yield from self.tally([partial(_add_rows, NO_TERMS, self.factors)]))[0]
+        if self.serial is None:
+            sums = (yield from self.tally([partial(_add_rows, NO_TERMS, self.factors)]))[0]
+        else:
+            sums = self.serial.sums(NO_TERMS, self.sample, self.factors)
+        assert isinstance(sums, LevelSums)
         return replace(sums, plain=replace(sums.plain, noise=self.noise))
 
     def residuals(self, blocks: Sequence[Block]) -> Rows:

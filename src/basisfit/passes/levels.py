@@ -85,6 +85,18 @@ class LevelSums:
         add(slice(None), last, np.array([rows.weights * rows.y, rows.weights]), np.ones(len(rows)))
         return cls(plain, _overlap(levels, rows.weights, multipliers, len(totals)), totals)
 
+    @classmethod
+    def whitened(
+        cls, plain: Sums, values: Floats, codes: Floats, factors: tuple[Factor, ...], multipliers: Floats
+    ) -> "LevelSums":
+        """From `values` of [Φ y 1] and the multipliers of factors of one column, which hold the weights already."""
+        from scipy import sparse
+
+        starts = np.cumsum([0, *(factor.levels for factor in factors)])
+        places = (codes.astype(np.intp) + starts[:-1, None]).ravel(), np.tile(np.arange(len(codes)), len(factors))
+        design = sparse.csr_array((multipliers.ravel(), places), shape=(starts[-1], len(codes)))
+        return cls(plain, design @ design.T, design @ values.T)
+
     def solve(self, factors: tuple[Factor, ...], totals: Floats) -> Floats:
         """(ZᵀWZ + ratio)⁻¹ totals, a few columns at a time. One factor takes one step."""
         ratios = np.repeat([factor.ratio for factor in factors], [factor.levels for factor in factors])[:, None]

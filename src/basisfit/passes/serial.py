@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from basisfit.arrays import Floats, Integers
+from basisfit.passes.levels import Factor, LevelSums
 from basisfit.passes.sums import Rows, Sums
 from basisfit.spaces.space import Space
 
@@ -13,21 +14,28 @@ _MOST = 0.9999
 
 @dataclass(frozen=True)
 class Serial:
-    """Rows that are `step` apart in `column` have this `correlation`."""
+    """Rows that are `step` apart in `column` have this `correlation`, if they are of one group of the column `within`."""
 
     column: int
     step: float
     correlation: float
+    within: int | None = None
 
     @property
     def run_length(self) -> float:
         """How many rows carry the information of one, about a function that is smooth over many steps."""
         return (1 + self.correlation) / (1 - self.correlation)
 
+    def order(self, x: Floats) -> Integers:
+        """The rows in time order, group by group."""
+        return np.lexsort(x[[self.column] if self.within is None else [self.column, self.within]])
+
     def _chain(self, x: Floats) -> tuple[Integers, Floats, Floats]:
         """The rows in time order, each one's correlation with the one before, and its innovation's scale."""
-        order = np.argsort(x[self.column], kind="stable")
+        order = self.order(x)
         lags = np.diff(x[self.column, order], prepend=-np.inf) / self.step
+        if self.within is not None:
+            lags[1:][np.diff(x[self.within, order]) != 0] = np.inf
         # Rows at one instant count as a step apart, rather than as copies of each other.
         carried = np.minimum(self.correlation ** np.where(lags > 0, np.minimum(lags, 1e9), 1), _MOST)
         return order, carried, np.sqrt(1 - carried**2)
@@ -51,9 +59,15 @@ class Serial:
         """What whitening adds to a log likelihood."""
         return -float(np.log(self._chain(rows.x)[2]).sum())
 
-    def sums(self, space: Space, rows: Rows) -> Sums:
+    def sums(self, space: Space, rows: Rows, factors: tuple[Factor, ...] = ()) -> Sums | LevelSums:
+        """The factors must be those of the groups, whose effects stay apart under whitening."""
         design, y = self.whiten(space.design(rows.x), rows), self.whiten(rows.y[None], rows)[0]
-        return Sums(len(rows), design @ design.T, design @ y, float(y @ y))
+        plain = Sums(len(rows), design @ design.T, design @ y, float(y @ y))
+        if not factors:
+            return plain
+        multipliers = self.whiten(np.array([factor.multipliers(rows.x) for factor in factors]), rows)
+        values = np.vstack([design, y, self.whiten(np.ones((1, len(rows))), rows)])
+        return LevelSums.whitened(plain, values, rows.x[factors[0].column, self.order(rows.x)], factors, multipliers)
 
     def scores(self, residuals: Rows) -> Floats:
         order, carried, scale = self._chain(residuals.x)

@@ -112,6 +112,7 @@ class Serial(Record):
     column: int
     step: float
     correlation: float
+    within: int | None = None
 
 
 class Scatter(Record):

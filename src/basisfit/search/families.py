@@ -159,7 +159,7 @@ class Comparison:
     def _squares(self, fitted: Fitted, mean: Floats) -> float:
         estimate, errors = fitted.estimate, self._totals - mean
         # Two fits of a series can share the same misses out differently between trend and noise.
-        if (serial := estimate.data.serial) is not None:
+        if (serial := estimate.data.serial) is not None and serial.within is None:
             return float(np.sum(serial.whiten(errors[None], self._rows) ** 2) * (1 - serial.correlation**2))
         optimism = (1 - min(estimate.solution.chosen / estimate.data.effective_count, MOST_LEVERAGE)) ** -2
         return float(optimism * self._rows.weights @ errors**2)

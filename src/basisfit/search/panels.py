@@ -6,6 +6,7 @@ from the EM algorithm. Its principal components then become factors, whose effec
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from basisfit.arrays import Floats
 from basisfit.passes.data import Data
 from basisfit.passes.levels import Factor
 from basisfit.passes.preparation import INTERACTING_LEVELS
+from basisfit.passes.serial import Serial
 from basisfit.passes.sums import Rows
+from basisfit.search.correlation import time_column
 from basisfit.spaces.axis import Axis
 from basisfit.spaces.smooth_axes import wave_axis
 
@@ -26,6 +29,8 @@ _SCREENING_Z = 1.0
 _FAINT = 0.02  # of the noise variance: a component that adds less for all a level's rows together is left out
 # The log likelihood that each further number in K must gain. Groups need less, as intervals depend on their curves.
 _COST, _COST_FOR_GROUPS, _COST_OF_INPUT = 2.0, 0.6, 1.0
+_CORRELATIONS = (0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.86, 0.91, 0.95, 0.98)
+_COST_OF_CORRELATION, _FEWEST_STEPS = 3.0, 40
 
 
 @dataclass(frozen=True)
@@ -36,14 +41,20 @@ class _Panel:
     crosses: Floats
     squares: float
     count: int
+    log_jacobian: float
 
     @classmethod
-    def of(cls, rows: Rows, column: int, axis: Axis) -> "_Panel":
+    def of(cls, rows: Rows, column: int, axis: Axis | None, serial: Serial | None) -> "_Panel":
         levels = np.unique(rows.x[column], return_inverse=True)[1]
         rows, levels = rows[levels < _LEVELS], levels[levels < _LEVELS]
-        design = np.vstack([np.ones(len(rows)), axis(rows.x), rows.y]) * np.sqrt(rows.weights)
+        design = np.vstack([np.ones(len(rows)), *(axis(rows.x) if axis else ()), rows.y])
+        if serial is None:
+            design, jacobian = design * np.sqrt(rows.weights), 0.0
+        else:
+            design, jacobian = serial.whiten(design, rows), serial.log_jacobian(rows)
+            levels = levels[serial.order(rows.x)]
         sums = np.array([[np.bincount(levels, first * second) for first in design] for second in design]).T
-        return cls(sums[:, :-1, :-1], sums[:, :-1, -1], float(sums[:, -1, -1].sum()), len(rows))
+        return cls(sums[:, :-1, :-1], sums[:, :-1, -1], float(sums[:, -1, -1].sum()), len(rows), jacobian)
 
     def fitted(self, size: int) -> tuple[float, Floats]:
         """The log likelihood and K, for the first so many functions."""
@@ -59,7 +70,7 @@ class _Panel:
                 break
             # The population's curve has taken one level's worth.
             covariance = (effects[..., 0].T @ effects[..., 0] / noise + doubts.sum(axis=0)) / (len(grams) - 1)
-        return float(found), covariance
+        return float(found) + self.log_jacobian, covariance
 
     @property
     def unevenness(self) -> float:
@@ -83,7 +94,7 @@ def with_curves(residuals: Data, interact: bool) -> tuple[Factor, ...]:
         for _ in range(_INPUTS if factor.group or (interact and factor.levels > INTERACTING_LEVELS) else 0):
             others = tuple(one for one in residuals.factors if one.along or one.column != factor.column)
             rows = replace(residuals, factors=others).residuals([])
-            found = _curves(rows, factor, {c: a for c, a in _axes(residuals) if c not in tried})
+            found = _curves(rows, factor, {c: a for c, a in _axes(residuals) if c not in tried}, residuals.serial)
             if not found:
                 break
             tried |= {column for one in found if one.along for column in one.along.coordinate.columns}
@@ -92,22 +103,59 @@ def with_curves(residuals: Data, interact: bool) -> tuple[Factor, ...]:
     return residuals.factors
 
 
+def serial_within(residuals: Data) -> Serial | None:
+    """The serial correlation within groups, if the likelihood prefers that to curves of their own alone."""
+    group, rows = residuals.factors[0], residuals.sample
+    time = time_column(residuals.variables, residuals.count)
+    if time is None and len(residuals.variables.smooth) == 1:  # visits need be neither many nor regular
+        time = residuals.variables.smooth[0]
+    if time is None or len(residuals.factors) > 1 or not group.group:
+        return None
+    ordered = rows.x[:, Serial(time, 1.0, 0.0, group.column).order(rows.x)]
+    steps = np.diff(ordered[time])[np.diff(ordered[group.column]) == 0]
+    if len(steps) < _FEWEST_STEPS or np.mean(steps > 0) < 0.9 or len(np.unique(rows.x[group.column])) < 3:
+        return None
+    serials = [None, *(Serial(time, float(np.median(steps)), rho, group.column) for rho in _CORRELATIONS)]
+    axes = dict(_axes(residuals))
+    axis = axes.get(time, next(iter(axes.values()), None))
+    panel = cache(lambda place: _Panel.of(rows, group.column, axis, serials[place]))
+
+    @cache
+    def likelihood(place: int, size: int) -> float:
+        return float(panel(place).fitted(size)[0] - _cost(size, group) - _COST_OF_CORRELATION * (place > 0))
+
+    if likelihood(1, 1) + _COST_OF_CORRELATION < likelihood(0, 1):
+        return None
+    place = max(range(len(serials)), key=lambda place: likelihood(place, 1))
+    tried = [(place, 1)]
+    for size in sorted({min(size, 1 + len(axis)) for size in _SIZES} if axis else ()):
+        # A richer curve leaves less correlation.
+        while place and likelihood(place - 1, size) > likelihood(place, size):
+            place -= 1
+        tried += [(place, size), (0, size)]
+    return serials[max(tried, key=lambda pair: likelihood(*pair))[0]]
+
+
+def _cost(size: int, factor: Factor) -> float:
+    return (_COST_FOR_GROUPS if factor.group else _COST) * (size * (size + 1) / 2 - 1)
+
+
 def _axes(data: Data) -> Iterator[tuple[int, Axis]]:
     for column in sorted(data.variables.smooth, key=lambda c: c not in data.variables.dates)[:_TRIED]:
         marginal = data.variables.marginals[column]
         yield column, wave_axis(marginal, min(_SIZES[-1], len(marginal.distinct)) - 1, 0.5)
 
 
-def _curves(rows: Rows, factor: Factor, axes: dict[int, Axis]) -> list[Factor]:
+def _curves(rows: Rows, factor: Factor, axes: dict[int, Axis], serial: Serial | None) -> list[Factor]:
     """The factor with what is left of its own variance, and the components along the best input; or nothing."""
-    panels = [(_Panel.of(rows, factor.column, axis), axis) for axis in axes.values()]
+    panels = [(_Panel.of(rows, factor.column, axis, serial), axis) for axis in axes.values()]
     panel, axis = max(panels, key=lambda pair: pair[0].unevenness, default=(None, None))
     if panel is None or axis is None or len(panel.grams) < 3 or panel.unevenness < _SCREENING_Z:
         return []
     best, covariance = panel.fitted(1)[0] + _COST_OF_INPUT * np.log(len(axes)), None
     for size in sorted({min(size, 1 + len(axis)) for size in _SIZES}):
         found, own = panel.fitted(size)
-        found -= (_COST_FOR_GROUPS if factor.group else _COST) * (size * (size + 1) / 2 - 1)
+        found -= _cost(size, factor)
         if found > best:
             best, covariance = found, own
     if covariance is None:

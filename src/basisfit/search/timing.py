@@ -53,7 +53,7 @@ def best_in_time(plain: Pilot) -> Pilot:
     for periods in [[], found] if found else [[]]:
         structure = replace(given, cycles=(*given.cycles, *((column, period) for period in periods)))
         log_odds = sum(_log_odds(period, rows.x[column], dated, guessed) for period in periods)
-        serials: list[Serial | None] = [None] if periods else []
+        serials: list[Serial | None] = [data.serial] if periods else []
         if series and (serial := likely_serial(rows, column, known + periods)):
             # Beside a cycle the trend can be rougher than the pilot's spline, which shortens the noise's memory.
             powers = (1, 2, 4) if structure.cycles and serial.correlation > 0.7 else (1,)
