@@ -1,5 +1,7 @@
 """Calendars, forecasts, a declared time, and groups with curves of their own."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,12 @@ from scipy.signal import lfilter
 
 import basisfit as bf
 from basisfit.cli import run
+from basisfit.passes.levels import Factor
+from basisfit.passes.serial import Serial
+from basisfit.passes.sums import Rows
+from basisfit.spaces.axis import Axis, Coordinate
 from basisfit.spaces.clock import Clock
+from basisfit.spaces.tensor import TensorSpace
 from basisfit.tables.zones import offset_changes
 
 
@@ -138,3 +145,45 @@ def test_an_effect_plot_has_a_curve_for_each_level_that_differs(rng):
     model = bf.BasisRegressor().fit(X, X["dose"] * np.where(X["diet"] == "high", 3, 0) + 0.2 * rng.normal(size=600))
     [axes] = model.plot_effects(features=["dose"])
     assert [text.get_text().strip() for text in axes.get_legend().get_texts()] == ["high", "low"]
+
+
+def wandering_subjects(rng, count, visits, correlation):
+    subject, week = np.repeat(np.arange(count), visits), np.tile(np.linspace(0, 1, visits), count)
+    lags = np.abs(np.subtract.outer(np.arange(visits), np.arange(visits)))
+    noise = rng.normal(size=(count, visits)) @ np.linalg.cholesky(correlation**lags).T
+    return subject, week, np.sin(4 * week) + 0.4 * rng.normal(size=count)[subject] + 0.5 * noise.ravel()
+
+
+def test_sums_with_correlation_within_groups_are_those_of_generalised_least_squares(rng):
+    subject, week = rng.integers(5, size=60), rng.uniform(0, 20, 60)
+    rows = Rows(np.array([week, subject]), rng.normal(size=60), rng.uniform(0.5, 2, 60))
+    axis = Axis(Coordinate((0,)), bf.Legendre(0, 20), 3)
+    space, slope = TensorSpace.of(axis), replace(axis, mixing=np.array([[0.0, 1.0, 0.0]]))
+    factors = (Factor(1, 5, 2.0, group=True), Factor(1, 5, 0.5, group=True, along=slope))
+    found = Serial(0, 1.0, 0.7, within=1).sums(space, rows, factors).absorbed(factors)
+
+    noise = 0.7 ** np.abs(week[:, None] - week) / np.sqrt(np.outer(rows.weights, rows.weights))
+    shared = 1 / 2.0 + np.outer(*2 * [slope(rows.x)[0]]) / 0.5
+    values = np.vstack([space.design(rows.x), rows.y])
+    exact = values @ np.linalg.solve((noise + shared) * (subject[:, None] == subject), values.T)
+    np.testing.assert_allclose(found.gram, exact[:-1, :-1], atol=1e-7)
+    np.testing.assert_allclose([*found.cross, found.squares], exact[-1], atol=1e-7)
+
+
+@pytest.mark.parametrize("correlation", [0.0, 0.8])
+def test_serial_correlation_within_groups_is_found(rng, correlation, tmp_path):
+    subject, week, y = wandering_subjects(rng, 30, 60, correlation)
+    order = rng.permutation(len(y))
+    bf.BasisRegressor().fit({"week": week[order]}, y[order], groups=subject[order]).save(tmp_path / "model.json")
+    model = bf.load(tmp_path / "model.json")
+    serial = model._fit.models[0].noise.serial
+    assert (serial.correlation if serial else 0) == pytest.approx(correlation, abs=0.1)
+    assert ("serially correlated" in str(model.summary())) == bool(correlation)
+    assert model._fit.models[0].dimension < 10
+    assert model.sample({"week": week[:60]}, 200, "observation", 0).std() == pytest.approx(y.std(), rel=0.15)
+
+
+def test_slopes_of_their_own_are_not_taken_for_serial_correlation(rng):
+    subject, week, y = wandering_subjects(rng, 40, 30, 0.0)
+    model = bf.BasisRegressor().fit({"week": week}, y + 2 * rng.normal(size=40)[subject] * week, groups=subject)
+    assert "serially" not in str(model.summary())

@@ -120,3 +120,8 @@ def test_a_check_finds_a_missed_interaction(rng):
     X = {name: rng.uniform(-1, 1, 1000) for name in "abc"}
     model = bf.BasisRegressor(max_interaction=1).fit(X, X["a"] + X["b"] * X["c"] + 0.5 * rng.normal(size=1000))
     assert any("pattern along b and c" in line or "c and b" in line for line in facts(model)["checks"])
+
+
+def test_stretches_without_a_rare_event_fail_no_check(rng):
+    y = np.isin(np.arange(3000), rng.choice(3000, 5))
+    assert "Check" not in str(bf.BasisRegressor().fit(rng.uniform(size=(3000, 2)), y).summary())

@@ -60,7 +60,8 @@ def failed_checks(
 def _cell_scores(cells: Integers, residuals: Rows) -> tuple[Floats, Floats]:
     """Of each cell's mean residual: its z-score, which is 0 with few rows, and its size beside the noise."""
     scores = residuals.weights * residuals.y
-    noise = float(np.mean(scores * residuals.y))
+    # The two agree, unless a weight depends on the outcome, as that of a rare event does.
+    noise = max(float(np.mean(scores * residuals.y)), float(scores @ scores / residuals.weights.sum()))
     count, mass, sums, squares = (np.bincount(cells, values) for values in (None, residuals.weights, scores, scores**2))
     errors = np.sqrt(np.maximum(squares - sums**2 / np.maximum(count, 1), noise * mass) + 1e-300)
     z = sums / errors * (count >= _FEWEST_ROWS)
