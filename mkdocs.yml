@@ -10,6 +10,7 @@ nav:
   - Counts, classes and distributions: families.md
   - The method: method.md
   - Uncertainty and calculus: uncertainty.md
+  - Contrasts, inversions and effects: questions.md
   - Sensitivity: sensitivity.md
   - Summaries, plots and export: reports.md
   - Time, maps and groups: dependence.md

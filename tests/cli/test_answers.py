@@ -93,3 +93,18 @@ def test_flags_match_in_any_spelling_and_unseen_labels_are_named(cli, tmp_path):
     outcome = cli("predict m.json q.csv")
     assert list(outcome.table.prediction[:3]) == pytest.approx([5.5, 0.5, 5.5], abs=0.01)
     assert "column 'promo' has labels unseen in training, such as 'maybe'" in outcome.err
+
+
+def test_contrasts_inversions_and_effects(cli, rng):
+    dose, arm = rng.uniform(1, 3, 200), rng.choice(["p", "q"], 200)
+    y = dose + (arm == "q") + rng.normal(0, 0.01, 200)
+    pd.DataFrame({"dose": dose, "arm": arm, "y": y}).to_csv("t.csv", index=False)
+    assert cli("fit t.csv --y y -o m.json").status == 0
+    assert cli("show m.json --contrast arm=q,p").table.estimate[0] == pytest.approx(1, abs=0.01)
+    [ratio] = json.loads(cli("show m.json --contrast Arm=q,p --at dose=2 --ratio --level 0.9 --json").out)
+    exact = bf.load("m.json").contrast({"dose": 2, "arm": "q"}, {"dose": 2, "arm": "p"}, 0.9, ratio=True)
+    assert_allclose([ratio["estimate"], ratio["upper"]], [exact.estimate[0], exact.upper[0]])
+    assert_allclose(cli("show m.json --invert dose=2.5,9 --at arm=q").table.estimate, [1.5, np.nan], atol=0.01)
+    assert list(cli("show m.json --effect dose --by arm").table.by.unique()) == ["p", "q"]
+    assert "--invert dose=2" in cli("show m.json --invert 2").err
+    assert "--at needs --contrast or --invert" in cli("show m.json --at arm=q").err

@@ -48,6 +48,19 @@ def net(dimensions: int, seed: int, count: int) -> Floats:
     return np.ascontiguousarray(np.clip(qmc.Sobol(dimensions, rng=seed).random(count).T, 1e-12, 1 - 1e-12))
 
 
+def typical_rows(fit: Fit, values: Mapping[int, Floats]) -> Floats:
+    """Encoded rows with these values, and every other input at its median or commonest label."""
+    typical = [
+        np.argmax(spread.shares) if spread.shares is not None else spread.at(np.array([0.5]))[0]
+        for spread in fit.support.spreads
+    ]
+    x = np.tile(np.array(typical, float)[:, None], np.broadcast(*values.values()).size)
+    x[len(fit.encoding.inputs) :] = 0
+    for column, row in values.items():
+        x[column] = row
+    return x
+
+
 @dataclass(frozen=True)
 class Population:
     """The inputs' distribution. `given` holds quantile functions that replace those of the data."""

@@ -2,16 +2,22 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from basisfit.answers.contrasts import contrast
+from basisfit.answers.population import typical_rows
 from basisfit.cli.shared import assignment, numbers, print_json
 from basisfit.errors import BasisfitError
+from basisfit.estimators.held import held_inputs
 from basisfit.estimators.result import Result
 
 Record = dict[str, Any]
+
+_FIELDS = ("estimate", "std_error", "lower", "upper")
 
 
 def print_records(records: Sequence[Record], as_json: bool) -> None:
@@ -24,8 +30,13 @@ def print_records(records: Sequence[Record], as_json: bool) -> None:
     from basisfit.tables.files.sinks import write_text
 
     columns = [[record[name] for record in records] for name in records[0]]
-    arrays = [from_strings(c) if isinstance(c[0], str) else from_numpy(np.array(c)) for c in columns]
+    arrays = [from_strings(c) if isinstance(c[0], str) else from_numpy(_array(c)) for c in columns]
     write_text([pa.RecordBatch.from_arrays(arrays, names=list(records[0]))], sys.stdout.buffer, ",")
+
+
+def _array(cells: list[Any]) -> np.ndarray:
+    """Only a date is ever None."""
+    return np.array(cells, "datetime64[us]" if isinstance(cells[0], datetime | None) else None)
 
 
 def _by_input(result: Result, texts: Sequence[str]) -> dict[str, str]:
@@ -62,6 +73,42 @@ def sobol(result: Result, distributions: Sequence[str], level: float = 0.95) -> 
                 yield {"output": output, "index": index, "inputs": " * ".join(names)} | {
                     key: float(array[at]) for key, array in zip(("estimate", "lower", "upper"), values, strict=True)
                 }
+
+
+def _about_one(result: Result, text: str, option: str) -> tuple[str, str]:
+    """The input and the value in [COLUMN=]VALUE, where only a model of one input needs no column."""
+    name, value = assignment(text, result.input_names)
+    if name is None and len(result.input_names) > 1:
+        raise BasisfitError(f"{option} needs the name of an input, as in {option} {result.input_names[0]}={value}")
+    return name or result.input_names[0], value
+
+
+def _held(result: Result, texts: Sequence[str]) -> dict[str, list[str]]:
+    return {name: [value] for name, value in (_about_one(result, text, "--at") for text in texts)}
+
+
+def contrasts(result: Result, text: str, at: Sequence[str], ratio: bool, level: float = 0.95) -> list[Record]:
+    fit, (name, pair) = result._fit, _about_one(result, text, "--contrast")
+    if len(sides := pair.split(",")) != 2:
+        raise BasisfitError(f"--contrast takes two values, as in {name}=A,B, not {pair!r}")
+    first, second = (typical_rows(fit, held_inputs(fit, _held(result, at) | {name: [side]})) for side in sides)
+    found = contrast(fit, first, second, level, ratio)[..., 0].tolist()
+    return [
+        {"output": output} | dict(zip(_FIELDS, own, strict=True))
+        for output, own in zip(fit.outputs, found, strict=True)
+    ]
+
+
+def inversions(result: Result, text: str, at: Sequence[str], level: float = 0.95) -> list[Record]:
+    name, listed = _about_one(result, text, "--invert")
+    values = numbers(listed, "--invert")
+    found = result.invert(values, name, _held(result, at) or None, level)
+    fields = {field: np.reshape(getattr(found, field), (len(values), -1)) for field in _FIELDS}
+    return [
+        {"output": output, "value": value} | {field: own[row, place].item() for field, own in fields.items()}
+        for place, output in enumerate(result.output_names)
+        for row, value in enumerate(values)
+    ]
 
 
 def integrals(result: Result, ranges: Sequence[str]) -> list[Record]:

@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from basisfit.answers import intervals, samples, sensitivity
+from basisfit.answers.contrasts import Inference, contrast
 from basisfit.answers.integral import integrate
+from basisfit.answers.inversion import Inversion
 from basisfit.answers.predictive import scores_of
 from basisfit.answers.targets import Target, cdf, noise_std, quantiles, supported, trend_and_cycles
 from basisfit.arrays import Flags, Floats
 from basisfit.errors import BasisfitError
+from basisfit.estimators.held import rows_to_invert
 from basisfit.estimators.labels import class_codes
 from basisfit.estimators.lazy_prediction import answer_lazily, times_lazily
 from basisfit.model.fit import Fit
@@ -221,6 +224,33 @@ class Answers:
         row = {name: [value] for name, value in corner.items()}
         columns = inputs_of(row, fit.encoding.kinds, True, replace(fit.spelling, missing=())).columns
         return np.array([column.numbers(columns[column.name])[0] for column in inputs])
+
+    def contrast(self, A: Any, B: Any, level: float = 0.95, ratio: bool = False) -> Inference:
+        """The mean at each row of A less that at the same row of B, or their `ratio`. Either may have just one row."""
+        found = contrast(self._fit, self._encoded(A), self._encoded(B), level, ratio)
+        return Inference(*self._shaped(found))
+
+    def invert(self, value: Any, feature: int | str = 0, at: Any = None, level: float = 0.95) -> Inference:
+        """The input at which the mean equals each value, or NaN if it never does within the data.
+
+        `at` holds other inputs by name; the rest are at their median or commonest label. An interval that reaches
+        the end of the data is infinite on that side.
+        """
+        fit, column = self._fit, self._fit.encoding.index(feature)
+        values = numbers_for(value, "value", np.size(value), fit.spelling)
+        values, rows = rows_to_invert(fit, column, at, values)
+        found = [Inversion(fit, output, column, level)(values, rows) for output in range(len(fit.models))]
+        estimate, error, lower, upper = self._shaped(np.array(found))
+        shown = fit.encoding.inputs[column].shown
+        return Inference(shown(estimate), error, shown(lower), shown(upper))
+
+    def effect(self, feature: int | str, by: int | str | None = None) -> list[dict[str, Any]]:
+        """What `plot_effects` draws, as records of output, value, effect, lower and upper: `by` another input too."""
+        from basisfit.report.effects import records
+
+        index, outputs = self._fit.encoding.index, range(len(self._fit.models))
+        columns = index(feature), None if by is None else index(by)
+        return [record for output in outputs for record in records(self._view(None, None, None, output), *columns)]
 
     def is_supported(self, X: Any) -> Flags:
         """False outside the data, in a gap, in an empty corner between inputs, or for an unseen label or gap."""

@@ -92,7 +92,7 @@ def _established(
     marginal: Marginal,
     onward: list[float],
 ) -> Iterator[tuple[Coordinate, float]]:
-    """Ramps that carry on the slope at each end, where the data establish one, for as far as it has held within them."""
+    """Ramps that carry on any slope that the data establish at an end, for as far as it has held within them."""
     clamp, values = excess.bends[0], np.linspace(*marginal.ends, _STEPS + 1)
     x = np.repeat(background[:, :, None], len(values), axis=2)
     x[column] = values

@@ -14,7 +14,7 @@ _MOST = 0.9999
 
 @dataclass(frozen=True)
 class Serial:
-    """Rows that are `step` apart in `column` have this `correlation`, if they are of one group of the column `within`."""
+    """Rows that are `step` apart in `column` have this `correlation`, if they share any group in `within`."""
 
     column: int
     step: float

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,10 @@ from scipy.ndimage import binary_fill_holes
 
 from basisfit.answers.components import cycle_blocks
 from basisfit.answers.draws import Draws
-from basisfit.answers.effects import partial_dependence
-from basisfit.answers.intervals import multiplier
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
 from basisfit.model.continuation import without_cycles
+from basisfit.report import effects as effect_numbers
 from basisfit.report.canvas import BLUE, GREY, dots, legend, literal, name_axis, panels, placed, ratio_axis, shade
 from basisfit.report.view import View
 from basisfit.report.wording import WEEKDAYS, length
@@ -119,23 +119,17 @@ def effects(view: View, ax: Any, features: Sequence[int | str] | None = None) ->
     room = MOST_EFFECTS if ax is None or hasattr(ax, "subplots") else np.size(ax)
     chosen = view.ranking[:room] if features is None else [view.fit.encoding.index(f) for f in features]
     all_axes = panels(ax, len(chosen), height=2.7 if len(chosen) > 1 else 4.2, sharey=True)
-    factor = multiplier(view.model, view.x, 0.95, "confidence")
-    ratio, typical, reach = view.model.likelihood.link.ratio, float(view.model(view.background).mean()), [0.0]
-
-    def shown(effect: Floats | float) -> Floats:
-        return np.asarray(view.model.likelihood.link.ratios(typical, np.asarray(effect)) if ratio else effect)
+    ratio, reach, shown = view.model.likelihood.link.ratio, [0.0], partial(effect_numbers.shown, view)
 
     def dependence(held: dict[int, Floats]) -> tuple[Floats, Floats]:
-        """And half the width of its interval, which sets the plot's scale only where it is not unusually wide."""
-        own = [c for column in held for c in view.columns(column)]
-        draws = view.model.scale * partial_dependence(view.draws, view.background, own, view.through(held)[own])
-        half = factor * np.sqrt(np.mean((draws[1:] - draws[0]) ** 2, axis=0))
+        """An interval sets the plot's scale only where it is not unusually wide."""
+        values, half = effect_numbers.dependence(view, held)
         usual = np.minimum(half, 2 * np.median(half))
-        reach.extend([(draws[0] - usual).min(), (draws[0] + usual).max()])
-        return draws[0], half
+        reach.extend([(values - usual).min(), (values + usual).max()])
+        return values, half
 
     for axes, column in zip(all_axes, chosen, strict=True):
-        grid, ticks = view.grid(column, 100), 5 if chosen[1:] else 8
+        grid, ticks = view.grid(column, effect_numbers.POINTS), 5 if chosen[1:] else 8
         axes.axhline(float(shown(0.0)), color=GREY, linewidth=0.6)
         if (label := view.interacting_labels.get(column)) is None:
             values, half = dependence({column: grid})

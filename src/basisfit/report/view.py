@@ -10,7 +10,7 @@ import numpy as np
 from basisfit.answers import intervals
 from basisfit.answers.components import cycle_blocks
 from basisfit.answers.draws import Draws
-from basisfit.answers.population import Population
+from basisfit.answers.population import Population, typical_rows
 from basisfit.answers.sensitivity import shares
 from basisfit.answers.targets import Target, noise_std
 from basisfit.arrays import Floats
@@ -101,6 +101,10 @@ class View:
         return Population(self.fit).sample()
 
     @cached_property
+    def typical_predictor(self) -> float:
+        return float(self.model(self.background).mean())
+
+    @cached_property
     def draws(self) -> Draws:
         return Draws(self.model, len(self.x), 200)
 
@@ -173,16 +177,7 @@ class View:
         return np.linspace(low, high, count)
 
     def through(self, values: dict[int, Floats]) -> Floats:
-        """Rows with these values, and every other input at its median or commonest label."""
-        typical = [
-            np.argmax(spread.shares) if spread.shares is not None else spread.at(np.array([0.5]))[0]
-            for spread in self.fit.support.spreads
-        ]
-        x = np.tile(np.array(typical, float)[:, None], len(next(iter(values.values()))))
-        x[len(self.inputs) :] = 0
-        for column, row in values.items():
-            x[column] = row
-        return x
+        return typical_rows(self.fit, values)
 
     def band(self, x: Floats, kind: intervals.Kind, column: int = 0, order: int = 0) -> tuple[Floats, Floats]:
         """A 95% interval."""

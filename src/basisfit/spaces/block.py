@@ -105,6 +105,21 @@ class Block:
 
         return self._variance_of(x, errors)
 
+    def difference_variance(self, first: Floats, second: Floats, first_factor: Floats, second_factor: Floats) -> Floats:
+        """That of the error in the function at the first rows less that at the second, each times its factor."""
+        if self.deviations is not None:  # the errors of different levels are independent
+            errors, level = Block(self.space, packed(self.deviations)), self.space.axes[0].coordinate.columns[0]
+            one, other = first_factor * errors(first), second_factor * errors(second)
+            return np.where(first[level] == second[level], (one - other) ** 2, one**2 + other**2)
+        if self.root is None:
+            return np.zeros(first.shape[1])
+
+        def difference(run: slice) -> Floats:
+            one, other = (self.space.combine(x[:, run], self._error_functions) for x in (first, second))
+            return one * first_factor[run] - other * second_factor[run]
+
+        return self._variance_of(first, difference)
+
     def _variance_of(self, x: Floats, errors_at: Callable[[slice], Floats]) -> Floats:
         variance, step = np.zeros(x.shape[1]), max(512, 1_000_000 // (len(self.space) + 1))
         for start in range(0, x.shape[1], step):

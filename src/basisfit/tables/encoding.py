@@ -155,7 +155,9 @@ class Input:
         """Encoded values in the user's own terms: numbers, dates or labels."""
         if self.kind == "label":
             return np.asarray(np.array([*self.levels, "(missing)"], dtype=object)[values.astype(int)])
-        return np.round(values * _DAY).astype("datetime64[us]") if self.kind == "date" else values
+        if self.kind == "date":
+            return np.round(np.where(np.isinf(values), np.nan, values) * _DAY).astype("datetime64[us]")
+        return values
 
 
 @dataclass(frozen=True)
