@@ -1,4 +1,6 @@
-"""Contrasts, inversions and effects."""
+"""Contrasts, inversions, effects and importances."""
+
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -123,6 +125,32 @@ def test_under_a_link_effects_are_ratios(rng):
     X, predictor = trial(rng)
     first, second = bf.BasisRegressor(family="poisson").fit(X, rng.poisson(np.exp(2 + predictor))).effect("arm")
     assert second["effect"] / first["effect"] == pytest.approx(np.exp(0.5), rel=0.05)
+
+
+def test_importances_are_the_shapley_effects_of_a_linear_model(rng, tmp_path):
+    covariance, slopes = np.array([[1, 0.8, 0], [0.8, 1, 0], [0, 0, 1]]), np.array([2, 0.5, 1])
+    X = rng.multivariate_normal(np.zeros(3), covariance, 8000)
+    model = bf.BasisRegressor().fit(X, X @ slopes + 0.1 * rng.normal(size=len(X)))
+
+    def explained(known):
+        cross = (covariance @ slopes)[list(known)]
+        return cross @ np.linalg.solve(covariance[np.ix_(known, known)], cross) if known else 0.0
+
+    exact = np.zeros(3)
+    for order in permutations(range(3)):
+        exact[list(order)] += np.diff([explained(order[:count]) for count in range(4)])
+    found = {record["input"]: record["share"] for record in model.importances()}
+    assert_allclose([found["x0"], found["x1"], found["x2"]], exact / exact.sum(), atol=0.02)
+    model.report(tmp_path / "report.html")
+    for text in (str(model.summary()), (tmp_path / "report.html").read_text()):
+        assert f"x0 {found['x0']:.0%}, x1 {found['x1']:.0%}" in text
+
+
+def test_an_interaction_is_shared_equally_and_a_constant_has_no_importances(rng):
+    X = rng.uniform(-1, 1, (2000, 3))
+    found = pd.DataFrame(bf.BasisRegressor().fit(X, X[:, 0] * X[:, 1]).importances()).set_index("input").share
+    assert_allclose(found[["x0", "x1", "x2"]], [0.5, 0.5, 0], atol=0.02)
+    assert all(np.isnan(record["share"]) for record in bf.BasisRegressor().fit(X, np.ones(2000)).importances())
 
 
 def test_questions_that_have_no_answer_say_why(rng):

@@ -106,5 +106,6 @@ def test_contrasts_inversions_and_effects(cli, rng):
     assert_allclose([ratio["estimate"], ratio["upper"]], [exact.estimate[0], exact.upper[0]])
     assert_allclose(cli("show m.json --invert dose=2.5,9 --at arm=q").table.estimate, [1.5, np.nan], atol=0.01)
     assert list(cli("show m.json --effect dose --by arm").table.by.unique()) == ["p", "q"]
+    assert_allclose(cli("show m.json --importances").table.share, [4 / 7, 3 / 7], atol=0.06)
     assert "--invert dose=2" in cli("show m.json --invert 2").err
     assert "--at needs --contrast or --invert" in cli("show m.json --at arm=q").err

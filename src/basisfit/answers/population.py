@@ -12,6 +12,7 @@ from basisfit.model.fit import Fit
 from basisfit.model.model import Model
 
 POINTS, _ROOT = 2161, 23  # a prime, and a generator of its multiplicative group
+_WORK, _FEWEST_POINTS = 1e8, 512  # values of functions, which take a second or two
 _CORRELATED, _COPIED = 0.5, 0.95
 _IDLE = 0.01  # the share of all inputs' influence that those which count as unused may have between them
 _EMPTY = 0.35  # the share of a pair's rank grid that must be bare to show a dependence of any shape
@@ -46,6 +47,11 @@ def net(dimensions: int, seed: int, count: int) -> Floats:
     from scipy.stats import qmc
 
     return np.ascontiguousarray(np.clip(qmc.Sobol(dimensions, rng=seed).random(count).T, 1e-12, 1 - 1e-12))
+
+
+def affordable_points(model: Model, inputs: int) -> int:
+    """How many points a quick answer may take, if it evaluates the model at them once for each input."""
+    return max(_FEWEST_POINTS, int(_WORK / inputs / sum(len(block.space) + 1 for block in model.blocks)))
 
 
 def typical_rows(fit: Fit, values: Mapping[int, Floats]) -> Floats:
@@ -89,8 +95,18 @@ class Population:
 
     def influence(self, model: Model) -> Floats:
         """How far shuffling each input moves the fit, as a variance in units of its scale."""
-        x, sources = self.sample(), np.array(self.fit.encoding.sources)
-        function, order = Draws(model, len(x)), np.random.default_rng(0).permutation(POINTS)
+        if id(model) not in self._influences:
+            self._influences[id(model)] = self._shuffled(model)
+        return self._influences[id(model)]
+
+    @cached_property
+    def _influences(self) -> dict[int, Floats]:
+        return {}
+
+    def _shuffled(self, model: Model) -> Floats:
+        sources = np.array(self.fit.encoding.sources)
+        x = np.ascontiguousarray(self.sample()[:, : affordable_points(model, len(sources))])
+        function, order = Draws(model, len(x)), np.random.default_rng(0).permutation(x.shape[1])
         sizes = np.zeros(len(self.fit.encoding.inputs))
         for source in range(len(sizes)):
             own = np.flatnonzero(sources == source).tolist()

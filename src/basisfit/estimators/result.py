@@ -12,7 +12,9 @@ from basisfit.answers import intervals, samples, sensitivity
 from basisfit.answers.contrasts import Inference, contrast
 from basisfit.answers.integral import integrate
 from basisfit.answers.inversion import Inversion
+from basisfit.answers.population import Population
 from basisfit.answers.predictive import scores_of
+from basisfit.answers.shapley import importances
 from basisfit.answers.targets import Target, cdf, noise_std, quantiles, supported, trend_and_cycles
 from basisfit.arrays import Flags, Floats
 from basisfit.errors import BasisfitError
@@ -271,6 +273,15 @@ class Answers:
         Inputs follow the training data, or the scipy.stats `distributions`, given in order or by name.
         """
         return sensitivity.sobol_indices(self._fit, distributions, level, self._shaped)
+
+    def importances(self) -> list[dict[str, Any]]:
+        """Records of output, input and share: Shapley effects, which add up to 1 even where inputs move together."""
+        population = Population(self._fit)
+        return [
+            {"output": model.name, "input": name, "share": share}
+            for model in self._fit.models
+            for name, share in importances(model, population)
+        ]
 
     def summary(self) -> "Summary":
         """What was fitted, how well, and what matters: for printing, a notebook or `.to_dict()`."""

@@ -10,6 +10,7 @@ from basisfit.answers.draws import Draws
 from basisfit.answers.effects import partial_dependence
 from basisfit.answers.population import Population
 from basisfit.answers.sensitivity import group_names, shares
+from basisfit.answers.shapley import importances
 from basisfit.answers.targets import noise_std
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
@@ -130,6 +131,10 @@ def _output(model: Model, population: Population, quick: bool) -> Facts:
         ],
         "limit": model.limit,
         "contributions": contributions,
+        "importances": [
+            {"input": name, "share": share}
+            for name, share in (importances(model, population) if any(len(group) > 1 for group in names) else ())
+        ],
         "interactions": sorted(interactions, key=lambda pair: -pair["share"]),
         "determined_by": [name for name in model.determined_by if population.fit.encoding.kinds[name] != "date"],
         "selection": model.selection and asdict(model.selection),

@@ -116,8 +116,10 @@ class Summary:
             yield "Selected", f"{chosen['family']}, m = {listed([str(m) for m in chosen['dimensions']])}"
         if output["contributions"][0]["total"] is None:
             yield "Shares", "undefined, since the fitted function is constant"
-        elif len(output["contributions"]) == 1 < len(self.facts["inputs"]):
-            yield "Shares", "the inputs depend on each other, so their shares cannot be told apart"
+        elif shares := [
+            f"{one['input']} {one['share']:.0%}" for one in output["importances"] if (one["share"] or 0) >= 0.01
+        ]:
+            yield "Importances", f"{listed(shares, 8)} (dependent inputs split the credit)"
         for name in output["determined_by"]:
             yield (
                 "Note",
