@@ -24,7 +24,8 @@ class Gamma(Likelihood):
         return mean**2
 
     def deviance(self, rows: Rows, mean: Floats) -> Floats:
-        return np.asarray(2 * (rows.y / mean - 1 - np.log(rows.y / mean)))
+        ratio = np.maximum(rows.y / mean, 1e-300)  # standardising may have rounded a tiny y to 0
+        return np.asarray(2 * (ratio - 1 - np.log(ratio)))
 
     def distribution(self, mean: Floats, variance: Floats, exposure: Floats | float) -> Any:
         from scipy import stats

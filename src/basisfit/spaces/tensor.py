@@ -53,10 +53,15 @@ class TensorSpace(Space):
                 [self.places_of(part) if part is not other else np.full(len(part), -1) for _, part in other.parts]
             )
         own = {id(axis): a for a, axis in enumerate(self.axes)}
-        aligned = np.zeros((len(other), len(own) + 1), np.int64)  # the last column marks a use of any other axis
-        for axis, indices in zip(other.axes, other.terms.T, strict=True):
-            aligned[:, own.get(id(axis), -1)] += indices
-        keys, wanted = fingerprints(self.terms), fingerprints(aligned)
+
+        def aligned(space: "TensorSpace") -> Integers:
+            """An axis that is listed twice has one column, and the last marks a use of any other axis."""
+            terms = np.zeros((len(space), len(self.axes) + 1), np.int64)
+            for axis, indices in zip(space.axes, space.terms.T, strict=True):
+                terms[:, own.get(id(axis), -1)] += indices
+            return terms
+
+        keys, wanted = fingerprints(aligned(self)), fingerprints(aligned(other))
         order = np.argsort(keys)
         places = order[np.minimum(np.searchsorted(keys[order], wanted), len(keys) - 1)]
         return np.where(keys[places] == wanted, places, -1)
