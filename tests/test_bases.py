@@ -3,7 +3,7 @@
 import mpmath
 import numpy as np
 import pytest
-from scipy import integrate, interpolate
+from scipy import integrate, interpolate, special
 
 from basisfit import bases
 from basisfit.bases.base import REGISTERED
@@ -20,7 +20,7 @@ def basis(request):
 
 
 def fine_rule(low, high):
-    nodes, weights = np.polynomial.legendre.leggauss(1500)
+    nodes, weights = special.roots_legendre(1500)
     return low + (high - low) * (nodes + 1) / 2, weights * (high - low) / 2
 
 

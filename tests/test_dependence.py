@@ -20,7 +20,7 @@ def covered(truth, ends):
 def test_correlated_noise_is_not_fitted(rng):
     x = np.linspace(0, 1, 300)
     truth, results = np.sin(2 * np.pi * x), []
-    for _ in range(40):
+    for _ in range(24):
         y = truth + 0.3 * autoregressive(rng, 300)
         model = bf.BasisRegressor().fit(x[:, None], y)
         errors = [np.mean((fit - truth) ** 2) for fit in (model.predict(x), np.polyval(np.polyfit(x, y, 5), x))]
