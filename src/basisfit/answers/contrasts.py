@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from basisfit.answers import intervals
+from basisfit.answers.shapes import known_sign
 from basisfit.answers.targets import Target
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
@@ -56,6 +57,8 @@ def contrast(fit: Fit, first: Floats, second: Floats, level: float, ratio: bool)
             low, high = link.bounds
             widest = np.inf if low is None or high is None else high - low
             found.append([own[0] - own[1], error, *np.clip(own[0] - own[1] + reach, -widest, widest)])
+        sign, even = known_sign(model.constraints, *pair), float(ratio)
+        found[-1][2:] = np.where(sign * (np.array(found[-1][2:]) - even) < 0, even, found[-1][2:])
     return np.array(found)
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from basisfit.arrays import Flags, Floats
 from basisfit.model.model import Model
 from basisfit.spaces.block import Block
+from basisfit.spaces.joined import joined
+from basisfit.spaces.space import Space
 
 
 class Draws:
@@ -31,6 +33,11 @@ class Draws:
             if (changes := coefficients[1:] - coefficients[0]).any() and (not order or involves[:, column].any()):
                 errors += space.combine(x, changes, column, order)
         return self.model.scale * errors
+
+    def whole(self) -> tuple[Space, Floats]:
+        """One space for all its terms, and (size, functions) coefficients."""
+        spaces = [part for space, _, _ in self._parts for _, part in space.parts]
+        return joined(spaces), np.hstack([coefficients for _, coefficients, _ in self._parts])
 
     def predictors(self, x: Floats) -> Floats:
         """(size, rows)."""

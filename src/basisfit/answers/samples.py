@@ -8,11 +8,15 @@ import numpy as np
 from basisfit.answers import gaps, intervals
 from basisfit.answers.draws import Draws
 from basisfit.answers.predictive import Predictive, predictives
+from basisfit.answers.shapes import completions
 from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
 from basisfit.limits import MAX_DRAWN
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
+from basisfit.model.support import Support
+from basisfit.passes.serial import whole_series
+from basisfit.spaces.space import Space
 
 Kind = Literal["mean", "observation"]
 
@@ -24,11 +28,13 @@ class _Versions:
     draws: Draws
     drifts: Floats  # (size, 1): in standard errors
     sizes: Floats  # (size, 1): of all errors, which are estimated
+    completions: list[tuple[Space, Floats]]  # which give each draw the model's shapes
 
     @classmethod
-    def of(cls, model: Model, columns: int, size: int, generator: np.random.Generator) -> "_Versions":
+    def of(cls, model: Model, support: Support, size: int, generator: np.random.Generator) -> "_Versions":
         sizes = np.sqrt(model.noise.freedom / generator.chisquare(model.noise.freedom, (size, 1)))
-        return cls(Draws(model, columns, size, generator), generator.standard_normal((size, 1)), sizes)
+        draws, drifts = Draws(model, len(support.spreads), size, generator), generator.standard_normal((size, 1))
+        return cls(draws, drifts, sizes, completions(model, support, draws, sizes, drifts))
 
 
 class Sampler:
@@ -42,7 +48,7 @@ class Sampler:
         self._fit, self._size, self._kind = fit, int(size), kind
         self._check(sum(len(block.space) for model in fit.models for block in model.error_blocks))
         generator = np.random.default_rng(seed)
-        self._versions = [_Versions.of(model, len(fit.encoding.sources), size, generator) for model in fit.models]
+        self._versions = [_Versions.of(model, model.support or fit.support, size, generator) for model in fit.models]
         self._seed = int(generator.integers(2**62))
 
     def _check(self, numbers: int) -> None:
@@ -71,7 +77,12 @@ class Sampler:
         model, support = one.model, self._fit.support
 
         def joint(x: Floats) -> Floats:
-            return versions.draws.errors(x) + versions.drifts * intervals.drift(model, model.support or support, x)
+            held = x.copy()  # along an input that has a shape, the completions stand in for the drift
+            for column in (constraint.column for constraint in model.constraints):
+                held[column] = support.spreads[column].at(np.array(0.5))
+            errors = versions.draws.errors(x) + versions.drifts * intervals.drift(model, model.support or support, held)
+            shaping = sum(space.combine(x, coefficients) for space, coefficients in versions.completions)
+            return np.asarray(errors + model.scale * shaping / versions.sizes)
 
         # A row's gaps, and the group of a new observation, are its own.
         apart = gaps.errors_over_gaps(model, lambda x: np.zeros(x.shape[1]), support, x)
@@ -83,7 +94,7 @@ class Sampler:
 
     def _scores(self, model: Model, x: Floats, generator: np.random.Generator) -> Floats:
         white = generator.standard_normal((self._size, x.shape[1]))
-        serial = model.noise.serial  # new rows have no times, unless time is an input
-        if serial is None or serial.column >= len(x) or serial.within is not None:  # and each is of a new group
+        serial = whole_series(model.noise.serial)  # each new row is of a new group
+        if serial is None or serial.column >= len(x):  # and has no time, unless that is an input
             return white
         return serial.coloured(white, np.nan_to_num(x))

@@ -1,11 +1,11 @@
 """A fit's answers at rows that are already encoded. Outputs run along the first axis, and rows along the last."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from basisfit.answers import chain_rule, gaps, intervals
+from basisfit.answers import chain_rule, gaps, intervals, shapes
 from basisfit.answers.components import components
 from basisfit.answers.predictive import predictives
 from basisfit.arrays import Flags, Floats
@@ -86,19 +86,28 @@ class Target:
         factors = [intervals.multiplier(model, band, level, kind, self.column, self.order) for model in models]
         sides = np.array([[-1.0], [1.0]])
 
-        def ends(x: Floats, exposure: Floats | float = 1.0) -> Floats:
+        def of_mean(x: Floats) -> Floats:
             if self.order:
                 reach = self.errors(x) * np.reshape(factors, (-1, 1))
-                return np.asarray(exposure * (self.values(x)[:, None] + sides * reach[:, None]))
-            each = predictives(self.fit, x, exposure)
-            if kind == "prediction":
-                return np.array([one.quantile(sides * ndtri((1 + level) / 2)) for one in each])
+                return np.asarray(self.values(x)[:, None] + sides * reach[:, None])
+            each = predictives(self.fit, x)
             means = np.array([one.mean(sides * factor) for one, factor in zip(each, factors, strict=True)])
             if self.fit.normalised:  # each class moves against the others, which stay
                 fitted = np.array([one.mean(0.0) for one in each])[:, None]
                 odds = means / (1 - means) * (1 - fitted) / (fitted.sum(axis=0) - fitted)
                 means = odds / (1 + odds)
-            return exposure * means
+            return means
+
+        # A link keeps the sign of a slope, but not that of a curvature.
+        known = [c if self._plain else replace(c, curvature=0) for c in models[0].constraints if c.slope or self._plain]
+        shaped = shapes.tightened(of_mean, known, self.fit.support, self.column, self.order)
+
+        def ends(x: Floats, exposure: Floats | float = 1.0) -> Floats:
+            if kind == "prediction":
+                return np.array(
+                    [one.quantile(sides * ndtri((1 + level) / 2)) for one in predictives(self.fit, x, exposure)]
+                )
+            return exposure * shaped(x)
 
         return ends
 

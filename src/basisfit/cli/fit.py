@@ -23,7 +23,7 @@ def _columns(name: str, text: str) -> Any:
 @reads_tables
 def fit(
     data: Data,
-    y: Annotated[list[str], _columns("--y", "The response: numbers or labels. Repeat it for several.")],
+    y: Annotated[list[str] | None, _columns("--y", "The response: numbers or labels. Repeat it for several.")] = None,
     x: Annotated[list[str] | None, _columns("--x", "An input. Repeatable; by default, all that suit.")] = None,
     exclude: Annotated[list[str] | None, _columns("--exclude", "Not an input. Repeatable.")] = None,
     category: Annotated[list[str] | None, _columns("--category", "Read as labels. Repeatable.")] = None,
@@ -34,6 +34,13 @@ def fit(
     family: Annotated[
         str | None,
         Option(metavar="NAME", help="auto, gaussian, student, binomial, poisson, negative-binomial, gamma or tweedie."),
+    ] = None,
+    formula: Annotated[
+        str | None, Option(metavar="TEXT", help="The terms, such as 'y ~ dose + s(age) + auto()'.")
+    ] = None,
+    shape: Annotated[
+        list[str] | None,
+        Option(metavar="[COLUMN=]WORD[,WORD]", help="increasing, decreasing, convex or concave. Repeatable."),
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Save the model.")] = None,
     report: Report = None,
@@ -64,7 +71,13 @@ def fit(
     """Fit a model to a table, and print its summary."""
     options = {
         Method.shrinkage: given(
-            family=family, period=period, coordinates=coordinates, max_interaction=max_interaction, max_terms=max_terms
+            family=family,
+            formula=formula,
+            shape=shape,
+            period=period,
+            coordinates=coordinates,
+            max_interaction=max_interaction,
+            max_terms=max_terms,
         ),
         Method.projection: given(
             trend=trend,
@@ -82,6 +95,7 @@ def fit(
 
     from basisfit.cli.settings import fit_settings
     from basisfit.estimators.on_files import Columns, fit_table
+    from basisfit.estimators.options import formula_of
     from basisfit.estimators.result import Result
     from basisfit.tables.files import ReadOptions
     from basisfit.tables.files.write import check_destination
@@ -90,7 +104,8 @@ def fit(
     for place, path in enumerate(destinations):
         check_destination(path, destinations[:place])
     classify = None if (family or "auto").lower() == "auto" else False
-    columns = Columns(y, x, weight, group, exclude or (), category or (), exposure, classify, time)
+    columns = Columns(y or (), x, weight, group, exclude or (), category or (), exposure, classify, time)
+    columns = columns.with_formula(formula_of(formula))
     settings = partial(fit_settings, method == Method.projection, robust, options[method] | given(basis=basis))
     with columns.open(data, ReadOptions(**given(**reading))) as table:
         for path in destinations:

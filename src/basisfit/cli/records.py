@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from datetime import datetime
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from basisfit.answers.contrasts import contrast
+from basisfit.answers.contrasts import Inference, contrast
 from basisfit.answers.population import typical_rows
 from basisfit.cli.shared import assignment, numbers, print_json
 from basisfit.errors import BasisfitError
@@ -17,12 +18,14 @@ from basisfit.estimators.result import Result
 
 Record = dict[str, Any]
 
-_FIELDS = ("estimate", "std_error", "lower", "upper")
+_FIELDS = [field.name for field in fields(Inference)]
 
 
 def print_records(records: Sequence[Record], as_json: bool) -> None:
     if as_json:
         print_json(records)
+        return
+    if not records:
         return
     import pyarrow as pa
 
@@ -35,8 +38,9 @@ def print_records(records: Sequence[Record], as_json: bool) -> None:
 
 
 def _array(cells: list[Any]) -> np.ndarray:
-    """Only a date is ever None."""
-    return np.array(cells, "datetime64[us]" if isinstance(cells[0], datetime | None) else None)
+    """None is a gap among dates or among numbers."""
+    dated = any(isinstance(cell, datetime) for cell in cells)
+    return np.array(cells, "datetime64[us]" if dated else float if None in cells else None)
 
 
 def _by_input(result: Result, texts: Sequence[str]) -> dict[str, str]:
@@ -103,9 +107,9 @@ def inversions(result: Result, text: str, at: Sequence[str], level: float = 0.95
     name, listed = _about_one(result, text, "--invert")
     values = numbers(listed, "--invert")
     found = result.invert(values, name, _held(result, at) or None, level)
-    fields = {field: np.reshape(getattr(found, field), (len(values), -1)) for field in _FIELDS}
+    columns = {field: np.reshape(getattr(found, field), (len(values), -1)) for field in _FIELDS}
     return [
-        {"output": output, "value": value} | {field: own[row, place].item() for field, own in fields.items()}
+        {"output": output, "value": value} | {field: own[row, place].item() for field, own in columns.items()}
         for place, output in enumerate(result.output_names)
         for row, value in enumerate(values)
     ]

@@ -29,6 +29,8 @@ def _parsed(name: str, value: Any, inputs: Inputs) -> Any:
             return _bases(value, inputs)
         case "period":
             return _periods(value, inputs)
+        case "shape":
+            return _shapes(value, inputs)
         case "coordinates":
             return [named(column, list(inputs)) for column in value]
         case "family":
@@ -53,6 +55,16 @@ def _basis(text: str) -> Basis | None:
     if name not in ("auto", *_BASES) or len(ends) not in (0, 2):
         raise BasisfitError(f"--basis takes one of {', '.join(_BASES)}, alone or as in legendre:0,1, not {text!r}")
     return None if name == "auto" else _BASES[name](*ends)
+
+
+def _shapes(texts: Sequence[str], inputs: Inputs) -> dict[str, str]:
+    numeric, shapes = [name for name, kind in inputs.items() if kind != "label"], dict[str, str]()
+    for column, text in (assignment(text, list(inputs)) for text in texts):
+        if column is None and len(numeric) != 1:
+            raise BasisfitError(f"say which input has the shape, as in --shape COLUMN={text}")
+        name = column or numeric[0]
+        shapes[name] = f"{shapes.get(name, '')} {text.lower()}"
+    return shapes
 
 
 def _periods(texts: Sequence[str], inputs: Inputs) -> dict[str, list[float]]:

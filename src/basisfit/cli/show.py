@@ -17,6 +17,7 @@ def show(
     python: Annotated[bool, Option("--python", help="Print the model as a NumPy function.")] = False,
     sobol: Annotated[bool, Option("--sobol", help="Print Sobol indices as CSV.")] = False,
     importances: Annotated[bool, Option("--importances", help="Print each input's share as CSV.")] = False,
+    terms: Annotated[bool, Option("--terms", help="Print the terms and their tests as CSV.")] = False,
     distribution: Annotated[
         list[str] | None,
         Option(metavar="[COLUMN=]NAME:A,B", help="For --sobol: uniform:LOW,HIGH or normal:MEAN,SD."),
@@ -45,12 +46,12 @@ def show(
     **reading: Any,
 ) -> None:
     """Print a saved model's summary, or another of its answers."""
-    if sum(map(bool, (coefficients, python, sobol, importances, integrate, contrast, invert, effect))) > 1 or (
+    if sum(map(bool, (coefficients, python, sobol, importances, terms, integrate, contrast, invert, effect))) > 1 or (
         python and as_json
     ):
         raise BasisfitError(
-            "choose one of --coefficients, --python, --sobol, --importances, --integrate, --contrast, --invert "
-            "and --effect; --python has no --json"
+            "choose one of --coefficients, --python, --sobol, --importances, --terms, --integrate, --contrast, "
+            "--invert and --effect; --python has no --json"
         )
     for options, needed, present in (
         (given(distribution=distribution), "sobol", sobol),
@@ -88,6 +89,8 @@ def show(
         records.print_records(list(records.sobol(result, distribution or [], **given(level=level))), as_json)
     elif importances:
         records.print_records(result.importances(), as_json)
+    elif terms:
+        records.print_records(result.terms(), as_json)
     elif integrate:
         records.print_records(records.integrals(result, integrate), as_json)
     elif contrast:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from basisfit.errors import BasisfitError
 from basisfit.estimators.fitting import fit_models
 from basisfit.estimators.on_files import Columns, Names, Paths, fit_table
-from basisfit.estimators.options import Inputs
+from basisfit.estimators.options import Inputs, by_name, formula_of, inputs_in
 from basisfit.estimators.output import Settings
 from basisfit.estimators.result import Answers, Result
 from basisfit.model.classes import Classes
@@ -24,6 +24,7 @@ from basisfit.tables.files import ReadOptions
 from basisfit.tables.files.progress import Progress
 from basisfit.tables.lazy import is_lazy
 from basisfit.tables.memory import MemoryTable, has_names, is_named, is_series
+from basisfit.terms.formula import Formula
 
 
 class Estimator(Answers, BaseEstimator):  # type: ignore[misc]
@@ -35,6 +36,9 @@ class Estimator(Answers, BaseEstimator):  # type: ignore[misc]
     def _parameters(self, *others: str) -> dict[str, Any]:
         """All of its own, but for some."""
         return {name: getattr(self, name) for name in self._get_param_names() if name not in others}
+
+    def _formula(self) -> Formula:
+        return formula_of(getattr(self, "formula", None))
 
     def _keep(self, fit: Fit, searches: Sequence[Search | None]) -> None:
         self.result_ = Result(fit)
@@ -52,11 +56,13 @@ class Estimator(Answers, BaseEstimator):  # type: ignore[misc]
         return X if in_dask(X, y, *others) or has_names(X) or is_series(X) else _checked(X)
 
     def _fit_table(self, X: Any, table: Any, roles: Roles, flat: bool, classes: Classes | None = None) -> None:
-        settings = replace(
-            self._settings({name: table.kinds[name] for name in roles.inputs}),
-            classes=classes,
-            zones=table.spelling.zones,
-        )
+        inputs = {name: table.kinds[name] for name in roles.inputs}
+        if is_named(X) and (kept := inputs_in(self._formula(), inputs)) != inputs:
+            settings = type(self)(**by_name(self._parameters(), inputs, kept))._settings(kept)
+            roles = replace(roles, inputs=tuple(kept))
+        else:
+            settings = self._settings(inputs)
+        settings = replace(settings, classes=classes, zones=table.spelling.zones)
         fit, searches = fit_models(table, roles, settings, cluster.Cluster() if is_lazy(X) else None)
         notes = (*table.spelling.notes, *fit.notes)
         self._keep(replace(fit, named=is_named(X), flat=flat, spelling=table.spelling, notes=notes), searches)
@@ -64,7 +70,7 @@ class Estimator(Answers, BaseEstimator):  # type: ignore[misc]
     def fit_files(
         self,
         paths: Paths,
-        y: Names,
+        y: Names | None = None,
         x: Names | None = None,
         weight: str | None = None,
         group: str | None = None,
@@ -79,10 +85,12 @@ class Estimator(Answers, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Fit from files or patterns in batches, as `basisfit fit` does. Rows with no response are left out.
 
+        The left side of a formula may name the response in place of `y`.
         `progress` may be a function of (done, total), and `scheduler` is the address of a Dask scheduler.
         `read_options` are the fields of `basisfit.tables.files.ReadOptions`.
         """
-        columns = Columns(y, x, weight, group, exclude, category, exposure, self._classifies, time)
+        columns = Columns(y or (), x, weight, group, exclude, category, exposure, self._classifies, time)
+        columns = columns.with_formula(self._formula())
         with columns.open(paths, ReadOptions(**read_options)) as table:
             self._keep(*fit_table(table, columns, self._settings, progress, scheduler))
         return self

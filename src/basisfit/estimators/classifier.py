@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from basisfit.errors import BasisfitError
 from basisfit.estimators.adapter import Estimator, in_dask
 from basisfit.estimators.labels import classes_of, labelled, one_column
-from basisfit.estimators.options import BasisOption, Inputs, PeriodOption, shrinkage_options
+from basisfit.estimators.options import BasisOption, Inputs, PeriodOption, ShapeOption, shrinkage_options
 from basisfit.estimators.output import Settings
 from basisfit.estimators.result import Probabilities, Result
 from basisfit.model.fit import Fit
@@ -37,12 +37,16 @@ class BasisClassifier(ClassifierMixin, Estimator, Probabilities):  # type: ignor
         self,
         basis: BasisOption = "auto",
         *,
+        formula: str | None = None,
+        shape: ShapeOption = None,
         period: PeriodOption = None,
         coordinates: Sequence[str | int] | None = None,
         max_interaction: int | None = None,
         max_terms: int | None = None,
     ) -> None:
         self.basis = basis
+        self.formula = formula
+        self.shape = shape
         self.period = period
         self.coordinates = coordinates
         self.max_interaction = max_interaction
@@ -51,8 +55,9 @@ class BasisClassifier(ClassifierMixin, Estimator, Probabilities):  # type: ignor
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
         """Fit labels of any type. Rows with the same entry in `groups` share an effect."""
         X = self._checked_inputs(X, y, sample_weight, groups, time)
+        others = {"time": time, "labels": self._formula().factors}
         if is_lazy(X):
-            self._fit_table(X, *lazy_table_of(X, y, sample_weight, groups, time=time, classify=True), flat=True)
+            self._fit_table(X, *lazy_table_of(X, y, sample_weight, groups, classify=True, **others), flat=True)
             return self
         name, values = one_column(y)
         if not has_names(y) and np.ndim(y if hasattr(y, "ndim") else np.asarray(y)) == 2:
@@ -68,7 +73,7 @@ class BasisClassifier(ClassifierMixin, Estimator, Probabilities):  # type: ignor
             raise BasisfitError(f"column {name!r} has {len(distinct)} class: a classifier needs rows of two or more")
         classes = classes_of(name, distinct)
         self._fit_table(
-            X, *labelled(*table_of(X, {name: codes}, sample_weight, groups, time=time), classes), True, classes
+            X, *labelled(*table_of(X, {name: codes}, sample_weight, groups, **others), classes), True, classes
         )
         self._labels = distinct
         return self

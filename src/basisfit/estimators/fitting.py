@@ -42,6 +42,8 @@ def fit_models(
         responses = [preparation.response(name) for name in roles.outputs]
         if roles.classify:
             classes = _classes(preparation, roles.outputs[0], settings.classes)
+            if len(classes.modelled) > 1 and settings.structure.constraints:
+                raise BasisfitError("a shape is for two classes, as the probabilities of more cannot all rise or fall")
             settings = replace(settings, likelihood=Binomial())
             responses = [preparation.response(classes.name, label) for label in classes.modelled]
         elif settings.likelihood is not None:
@@ -51,7 +53,7 @@ def fit_models(
         support = _support(preparation.x, preparation.encoding, preparation.variables, [o.model for o in outputs])
         models = tuple(
             model
-            if data.variables is preparation.variables
+            if data.variables.marginals is preparation.variables.marginals
             else replace(model, support=_support(data.sample.x, preparation.encoding, data.variables, [model]))
             for model, data in ((output.model, output.data) for output in outputs)
         )

@@ -13,6 +13,7 @@ from basisfit.model.classes import Classes
 from basisfit.model.fitted import Fitted
 from basisfit.model.model import Model
 from basisfit.model.outliers import outliers_share, trimmed
+from basisfit.model.shaping import with_shapes
 from basisfit.model.solution import Estimate
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job, Response, finish
@@ -25,8 +26,10 @@ from basisfit.search.lack_of_fit import lack_of_fit
 from basisfit.search.linked import scored
 from basisfit.search.omitted import with_omitted
 from basisfit.search.panels import serial_within, with_curves
+from basisfit.search.term_tests import stated_terms
 from basisfit.search.weights import weighting_of
 from basisfit.spaces.block import Block
+from basisfit.terms.given import arranged
 from basisfit.terms.structure import Structure
 
 
@@ -38,6 +41,11 @@ class Settings:
     likelihood: Likelihood | None = Gaussian()  # None chooses one
     classes: Classes | None = None  # if their order and type are known
     zones: Mapping[str, str] = field(default_factory=dict)  # of the inputs whose times have one
+
+    @property
+    def structure(self) -> Structure:
+        """What a projection settles is only its bases."""
+        return self.method if isinstance(self.method, Structure) else Structure(self.method.bases)
 
     @property
     def screens(self) -> bool:
@@ -66,7 +74,12 @@ class _Attempt:
 def fit_output(preparation: Preparation, response: Response, place: int, settings: Settings) -> Job[Output]:
     method, likelihood = settings.method, settings.likelihood
     centred = not isinstance(method, Projection) or method.trend is not None
-    prepare = partial(preparation.prepare, response, place, settings.screens, centred, isinstance(method, Projection))
+    structure = settings.structure
+
+    def prepare(additive: bool) -> Prepared:
+        found = preparation.prepare(response, place, settings.screens, centred, method is not structure, additive)
+        return replace(found, data=arranged(found.data, structure))
+
     rows = response.usable(preparation.batch, preparation.x, preparation.weights)[0]
     values = Values(preparation.profile.ranges[response.name], rows, preparation.layout.mean_weight)
     attempt = yield from _attempted(prepare, values, settings)
@@ -77,16 +90,22 @@ def fit_output(preparation: Preparation, response: Response, place: int, setting
     ):
         attempt = yield from _attempted(partial(_discounted, prepare, weighting.design_effect), values, settings)
         attempt = replace(attempt, fitted=replace(attempt.fitted, weighting=weighting))
-    fitted = replace(attempt.fitted, estimate=with_omitted(attempt.fitted.estimate))
+    fitted = replace(attempt.fitted, estimate=with_omitted(attempt.fitted.estimate, structure.fixed))
     model, search = (
-        assemble(fitted, attempt.offsets, attempt.prepared.rows, preparation.encoding, method.bases),
+        assemble(fitted, attempt.offsets, attempt.prepared.rows, preparation.encoding, structure),
         attempt.search,
     )
-    model = replace(model, bias=(yield from lack_of_fit(fitted)))
-    model = replace(model, selection=search.selection() if search else None, notes=tuple(attempt.notes))
-    if likelihood is None:
-        bounded = Gaussian(values.bounds(is_exact(attempt.fitted)))
-        model = replace(model, likelihood=bounded if model.likelihood.linear else simplest(model.likelihood))
+    model = replace(
+        model,
+        bias=0.0 if structure.fixed else (yield from lack_of_fit(fitted)),
+        stated=(yield from stated_terms(fitted, structure, preparation.encoding)),
+        selection=search.selection() if search else None,
+        notes=tuple(attempt.notes),
+    )
+    if likelihood is None and not model.likelihood.linear:
+        model = replace(model, likelihood=simplest(model.likelihood))
+    elif likelihood is None and not (structure.plain or any(one.curvature for one in structure.constraints)):
+        model = replace(model, likelihood=Gaussian(values.bounds(is_exact(attempt.fitted))))
     if len(values.found.labels) > 2:
         model = _with_floor(model)
     if response.label is not None:
@@ -119,7 +138,7 @@ def _attempted(prepare: Callable[..., Prepared], values: Values, settings: Setti
 
 def _chosen(prepare: Callable[..., Prepared], values: Values, settings: Settings) -> Job[_Attempt]:
     """The Gaussian fit, unless another family suits the values and predicts left-out rows better."""
-    rival = None if settings.robust else values.family
+    rival = None if settings.robust else values.rival(settings.structure)
     other = None
     if rival is not None and values.settled:
         other = yield from _linked(prepare(additive=False), values, rival, settings)
@@ -135,6 +154,7 @@ def _chosen(prepare: Callable[..., Prepared], values: Values, settings: Settings
 def _linked(prepared: Prepared, values: Values, likelihood: Likelihood, settings: Settings) -> Job[_Attempt]:
     assert isinstance(settings.method, Structure)
     estimate, at = yield from scored(prepared.data, settings.method, values.capped(likelihood), values.mean_weight)
+    estimate = with_shapes(estimate, settings.method.constraints, prepared.data.sample, at)
     return _Attempt(prepared, (yield from Fitted.of(estimate, at, prepared.data.sample)), [], list(prepared.notes))
 
 
@@ -170,7 +190,8 @@ def _estimate(data: Data, settings: Settings) -> Job[tuple[Estimate, Search | No
     method = settings.method
     if isinstance(method, Projection):
         return (yield from project(data, method))
-    return (yield from shrink(data, method)), None
+    estimate = yield from shrink(data, method)
+    return with_shapes(estimate, method.constraints, estimate.data.sample, Linearisation(Gaussian())), None
 
 
 def _pilot(complete: Data, settings: Settings, at: Linearisation) -> tuple[Estimate, list[Block]]:
@@ -194,7 +215,7 @@ def _with_ratios(data: Data, settings: Settings) -> Job[Data]:
         part = replace(
             part,
             serial=residuals.serial,
-            factors=with_curves(residuals, isinstance(method, Structure) and method.interacts),
+            factors=with_curves(residuals, method if isinstance(method, Structure) else Structure(max_interaction=1)),
         )
         # Interactions that an additive pilot lacks would pass for differences between groups.
         if len(data.variables.used) < 2 or not any(factor.group and factor.along for factor in part.factors):

@@ -17,6 +17,7 @@ from basisfit.estimators.options import (
     BasisOption,
     Inputs,
     PeriodOption,
+    ShapeOption,
     likelihood_of,
     projection_options,
     shrinkage_options,
@@ -48,7 +49,8 @@ class _Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         that their noise may be serially correlated.
         """
         X = self._checked_inputs(X, y, sample_weight, groups, exposure, time)
-        table, roles = (lazy_table_of if is_lazy(X) else table_of)(X, y, sample_weight, groups, exposure, time)
+        read = lazy_table_of if is_lazy(X) else table_of
+        table, roles = read(X, y, sample_weight, groups, exposure, time, labels=self._formula().factors)
         y = likeness(y) if is_lazy(y) else y
         self._fit_table(X, table, roles, not has_names(y) and len(getattr(y, "shape", None) or as_array(y).shape) == 1)
         return self
@@ -92,6 +94,9 @@ class BasisRegressor(_Regressor):
     basis : "auto", a basis, or one for each input, in a list or by name.
     family : "gaussian", "student", "binomial", "poisson", "negative_binomial", "gamma" or "tweedie". "auto" chooses
         among those that the values allow, and `family_` says which.
+    formula : the terms, such as "dose + s(age) + s(day, by=diet) + te(hour, heat) + re(subject, day)". With "+ auto()",
+        the search adds whatever else it finds.
+    shape : "increasing", "decreasing", "convex" or "concave", or two of them, in a mapping by input.
     period : the length of a cycle on top of the trend (days for dates), several, or a mapping by input.
     coordinates : two inputs that are places on a map, to be treated alike in all directions.
     max_interaction : the most inputs in one term; 1 gives an additive model.
@@ -104,6 +109,8 @@ class BasisRegressor(_Regressor):
         basis: BasisOption = "auto",
         *,
         family: str = "auto",
+        formula: str | None = None,
+        shape: ShapeOption = None,
         period: PeriodOption = None,
         coordinates: Sequence[str | int] | None = None,
         max_interaction: int | None = None,
@@ -112,6 +119,8 @@ class BasisRegressor(_Regressor):
     ) -> None:
         self.basis = basis
         self.family = family
+        self.formula = formula
+        self.shape = shape
         self.period = period
         self.coordinates = coordinates
         self.max_interaction = max_interaction

@@ -16,6 +16,7 @@ from basisfit.answers.population import Population
 from basisfit.answers.predictive import scores_of
 from basisfit.answers.shapley import importances
 from basisfit.answers.targets import Target, cdf, noise_std, quantiles, supported, trend_and_cycles
+from basisfit.answers.terms import term_records
 from basisfit.arrays import Flags, Floats
 from basisfit.errors import BasisfitError
 from basisfit.estimators.held import rows_to_invert
@@ -282,6 +283,14 @@ class Answers:
             for model in self._fit.models
             for name, share in importances(model, population)
         ]
+
+    def terms(self) -> list[dict[str, Any]]:
+        """Records of output, term, estimate, std_error, effective_dimension and p_value, with None where there is none.
+
+        A plain term of the formula has an estimate, on the scale of the link. Only terms of the formula have tests.
+        """
+        encoding = self._fit.encoding
+        return [{"output": model.name} | own for model in self._fit.models for own in term_records(model, encoding)]
 
     def summary(self) -> "Summary":
         """What was fitted, how well, and what matters: for printing, a notebook or `.to_dict()`."""

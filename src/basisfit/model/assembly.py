@@ -1,6 +1,5 @@
 """From an estimate to the finished model of one output."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -19,9 +18,11 @@ from basisfit.model.noise import Noise, noise_quantiles, passes_for_normal
 from basisfit.model.solution import Estimate, affordable_rows
 from basisfit.model.validation import held_out, quality
 from basisfit.passes.data import Data, Variables
+from basisfit.passes.serial import whole_series
 from basisfit.passes.sums import Rows
 from basisfit.spaces.block import Block, total
 from basisfit.tables.encoding import Encoding
+from basisfit.terms.structure import Structure
 
 _HEADROOM = 0.3  # of the log mean, for new rows just beyond the old
 _FEWEST_RUNS = 50  # of correlated residuals, to say anything about their distribution
@@ -30,16 +31,17 @@ _KNOWN_FREEDOM = 1e9
 _HIDDEN_UNDER_A_LINK = 0.3  # on the scale of a link: a flat fit is no proof that nothing changes beyond the data
 
 
-def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding, given: Collection[int]) -> Model:
-    """The columns that were `given` a basis continue as it does."""
+def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding, structure: Structure) -> Model:
+    """A column that was given a basis, a line or a curvature continues as that does."""
     estimate, at, levels = fitted.estimate, fitted.at, fitted.levels
     solution, data = estimate.solution, estimate.data
-    series = estimate.serial if estimate.serial and estimate.serial.within is None else None
+    series = whole_series(estimate.serial)
     time = series.column if series else data.variables.order or next(iter(data.variables.dates), None)
     periodic = [axis.coordinate.columns[0] for axis in solution.blocks[0].space.axes if axis.period]
     onward = next(iter(periodic), None) if time is None else time
     onward = onward if onward in data.variables.marginals else None
-    tails = [beyond] if (beyond := continuation(solution.blocks, data, onward)) else []
+    settled = structure.straight | {constraint.column for constraint in structure.constraints if constraint.curvature}
+    tails = [beyond] if (beyond := continuation(solution.blocks, data, onward, settled)) else []
 
     # Folds, level effects and rare events need every row.
     yes_or_no = at.likelihood.is_yes_or_no(fitted.observed)
@@ -67,12 +69,13 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding
         if solution.noise_variance > _NOISY and estimate.serial is None and data.copies < _COPIED * noise.design_effect:
             checks = failed_checks(residuals, scores, encoding, data.variables, drift)
     scheme, predictor = held_out(replace(estimate, data=part), levels, residuals.y / free, time)
-    if yes_or_no and data.complete and not groups and time is None:
+    if yes_or_no and data.complete and not groups and time is None and not structure.named:
         at = replace(at, likelihood=replace(at.likelihood, link=calibrated(at, observed, predictor)))
     if isinstance(link := at.likelihood.link, Log) and data.complete:  # the rows vouch for no larger mean
         highest = at.centre + at.scale * float(total(fitted.blocks, data.sample.x).max())
         at = replace(at, likelihood=replace(at.likelihood, link=Log(min(link.ceiling, highest + _HEADROOM))))
     score, errors = quality(estimate, at, observed, scheme, predictor), solution.errors
+    given = {*structure.bases, *structure.shaped, *settled}
     if onward is not None and onward not in given and solution.members[0].priors and solution.noise_variance > _NOISY:
         left = data.residuals(solution.blocks)
         if ahead := outlook([*solution.blocks, *tails], left, data, onward, drift[onward]):
@@ -93,13 +96,16 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding
         drift,
         rows,
         float(fitted.dimension),
-        solution.limit,
+        "fixed" if structure.parametric else solution.limit,
         score,
         determined_by=_determining(data.variables, fitted.observed),
         missing_codes=data.response.missing_codes,
         likelihood=at.likelihood,
         checks=checks,
         information=at.information,
+        fixed=structure.fixed,
+        constraints=structure.constraints,
+        corrections=solution.corrections,
     )
 
 

@@ -1,6 +1,6 @@
 """What a model does beyond the data, where its clamped blocks have levelled off."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -30,11 +30,12 @@ def without_cycles(block: Block, shorter_than: float = np.inf) -> Block:
     return block if chosen.all() else Block(block.space.subspace(chosen), block.coefficients[chosen])
 
 
-def continuation(blocks: Sequence[Block], data: Data, time: int | None) -> Block | None:
+def continuation(blocks: Sequence[Block], data: Data, time: int | None, settled: Collection[int]) -> Block | None:
     """Lines that start where the clamps bite, at the overall slope times the share of the effect that it explains.
 
     A straight effect so goes on for ever, and a wiggle's slope goes nowhere, nor does an effect that has flattened
     out. Nearer the data, a slope that they establish carries on. Along `time`, a forecast does that instead.
+    The `settled` columns have their own way on.
     """
     trends = [without_cycles(block) for whole in blocks for block in whole.parts]
     clamps = {
@@ -45,7 +46,7 @@ def continuation(blocks: Sequence[Block], data: Data, time: int | None) -> Block
     }
     used = np.any([block.space.involves(len(data.sample.x)).any(axis=0) for block in trends], axis=0)
     rotated = any(not block.space.separable for block in trends)
-    columns = [c for c in data.variables.smooth if c in clamps or (rotated and used[c])]
+    columns = [c for c in data.variables.smooth if (c in clamps or (rotated and used[c])) and c not in settled]
     if not columns:
         return None
     background = data.sample.thinned(1 if len(data.sample.x) == 1 else 8).x
@@ -118,8 +119,11 @@ def _established(
 
 
 def _onward(excess: Coordinate, below: float, above: float) -> list[tuple[Coordinate, float]]:
-    if below == above:
-        return [(excess, below)]
-    clamp = excess.bends[0]
+    return [(excess, below)] if below == above else list(zip(beyond(excess), (below, above), strict=True))
+
+
+def beyond(clamped: Coordinate) -> tuple[Coordinate, Coordinate]:
+    """What its clamp cuts off below the data, and what above."""
+    clamp = clamped.bends[0]
     lower, upper = replace(clamp, high=_FAR), replace(clamp, low=-_FAR)
-    return [(replace(excess, bends=(lower,)), below), (replace(excess, bends=(upper,)), above)]
+    return replace(clamped, bends=(lower,), excess=True), replace(clamped, bends=(upper,), excess=True)

@@ -39,6 +39,8 @@ class Fit:
         blocks += [model.noise.shape.block for model in self.models if model.noise.shape]
         used = [column for block in blocks for axis in block.space.axes for column in axis.coordinate.columns]
         used += [c for model in self.models for f in model.factors if f.along for c in f.along.coordinate.columns]
+        used += [constraint.column for model in self.models for constraint in model.constraints]
+        used += [column for model in self.models for term in model.stated for own in term.sets for column in own]
         numeric = [column.kind != "label" for column in self.encoding.inputs]
         supports = [self.support, *(model.support for model in self.models if model.support)]
         described = {tuple(spread.quantiles is not None for spread in support.spreads) for support in supports}

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
-from basisfit.arrays import Floats
+import numpy as np
+
+from basisfit.arrays import Floats, Integers
+from basisfit.posterior.prior import Unpenalised
 from basisfit.spaces.block import Block
 
 
@@ -22,3 +25,9 @@ class Member:
             raise ValueError("a member's terms do not match its space")
         if self.determined is not None and self.determined.shape != (size,):
             raise ValueError("a member needs an effective dimension for each function, or none")
+
+    @property
+    def unpenalised(self) -> Integers:
+        """The places of the functions that a formula gave."""
+        free = [name == Unpenalised.name for name, count in self.priors for _ in range(count)]
+        return np.flatnonzero(free) + len(self.block.space) - len(free)

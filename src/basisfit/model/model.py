@@ -13,6 +13,8 @@ from basisfit.model.solution import Limit
 from basisfit.model.support import Support
 from basisfit.passes.levels import Factor, shared_variance
 from basisfit.spaces.block import Block, total, total_variance
+from basisfit.terms.constraints import Constraint
+from basisfit.terms.formula import Kind
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,20 @@ class Quality:
 
 
 @dataclass(frozen=True)
+class Stated:
+    """A term of the formula. A plain one has `coefficients`: names for the unpenalised functions from `first` on."""
+
+    label: str
+    kind: Kind
+    sets: tuple[tuple[int, ...], ...]  # of inputs: its main effects and interactions
+    p_value: float | None = None  # of any other kind, for having no effect
+    coefficients: tuple[str, ...] = ()
+    first: int = 0
+    unit: float = 1.0  # of those functions, in the inputs' own
+    freedom: float = 1.0  # of their errors
+
+
+@dataclass(frozen=True)
 class Model:
     """The predictor is centre + scale · Σ blocks(x), for encoded x of shape (columns, rows).
 
@@ -76,6 +92,10 @@ class Model:
     bias: float = 0.0  # the typical size of what the terms cannot express
     checks: tuple[str, ...] = ()  # those that the residuals failed, in words
     information: float = 1.0  # the unit of the working rows' weights
+    stated: tuple[Stated, ...] = ()
+    fixed: bool = False  # whether it has no terms but those
+    constraints: tuple[Constraint, ...] = ()
+    corrections: tuple[Block, ...] = ()  # that give it their shapes
 
     @property
     def linearisation(self) -> Linearisation:
@@ -88,7 +108,7 @@ class Model:
 
     @property
     def blocks(self) -> list[Block]:
-        return [*(member.block for member in self.members), *self.levels, *self.offsets, *self.tails]
+        return [*(member.block for member in self.members), *self.levels, *self.offsets, *self.tails, *self.corrections]
 
     @property
     def error_blocks(self) -> list[Block]:

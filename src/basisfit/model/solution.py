@@ -12,6 +12,7 @@ from basisfit.model.member import Member
 from basisfit.passes.data import Data
 from basisfit.passes.serial import Serial
 from basisfit.passes.sums import Rows, Sums
+from basisfit.posterior.prior import Prior
 from basisfit.spaces.block import Block
 from basisfit.spaces.space import Space
 
@@ -33,10 +34,12 @@ class Solution:
     errors: tuple[Block, ...] = ()  # zero functions, with further errors
     chosen: float = 0.0  # degrees of freedom that went into choosing its functions, which no leverage shows
     refit: Callable[[Sums], Floats] | None = None  # the leader's coefficients, where they are not linear in its sums
+    priors: tuple[Prior, ...] = ()  # of the leader's terms, as they were tuned
+    corrections: tuple[Block, ...] = ()  # that give the sum a shape
 
     @property
     def blocks(self) -> list[Block]:
-        return [member.block for member in self.members]
+        return [*(member.block for member in self.members), *self.corrections]
 
     def leverages(self, rows: Rows) -> Floats:
         """Each row's weight in its own fitted value."""

@@ -8,6 +8,9 @@ import numpy as np
 from basisfit.model.model import Model
 from basisfit.spaces.block import Block
 from basisfit.tables.encoding import Encoding
+from basisfit.terms.formula import quoted
+
+_MANY = 1e8  # degrees of freedom, with which F is χ²
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class FittedTerm:
 def fitted_terms(model: Model, encoding: Encoding) -> list[FittedTerm]:
     """Main effects first. The constant is not among them."""
     pieces = [(m.block, None if m.determined is None else m.share * m.determined) for m in model.members]
-    pieces += [(block, np.zeros(len(block.space))) for block in model.tails]
+    pieces += [(block, np.zeros(len(block.space))) for block in (*model.tails, *model.corrections)]
     for block, factor in zip(model.levels, (f for f in model.factors if not f.group), strict=True):
         assert block.deviations is not None
         shrunk = block.deviations.astype(float) ** 2 * factor.ratio / max(model.noise.level**2, 1e-300)
@@ -44,8 +47,15 @@ def fitted_terms(model: Model, encoding: Encoding) -> list[FittedTerm]:
 
 
 def _label(inputs: tuple[int, ...], encoding: Encoding) -> str:
-    """As mgcv would write it."""
-    names = ", ".join(encoding.inputs[j].name for j in inputs)
+    """As a formula would have it."""
+    names = ", ".join(quoted(encoding.inputs[j].name) for j in inputs)
     if len(inputs) > 1:
         return f"te({names})"
     return names if encoding.inputs[inputs[0]].kind == "label" else f"s({names})"
+
+
+def f_test(statistic: float, rank: int, freedom: float) -> float:
+    """The p-value of a χ² statistic whose noise variance has these degrees of freedom."""
+    from scipy.special import chdtrc, fdtrc
+
+    return float(fdtrc(rank, freedom, statistic / rank) if freedom < _MANY else chdtrc(rank, statistic))

@@ -198,7 +198,8 @@ def _variables(x: Floats, encoding: Encoding, complete: bool) -> tuple[Variables
     }
     names = [inputs[source].name for source in encoding.sources]
     dates = tuple(j for j in smooth if inputs[j].kind == "date")
-    return Variables(names, encoding.sources, marginals, tuple(smooth), dates, flags, categories), notes
+    levels = {j: column.level_count for j, column in enumerate(inputs) if column.kind == "label"}
+    return Variables(names, encoding.sources, marginals, tuple(smooth), dates, flags, categories, levels=levels), notes
 
 
 def _redundant(x: Floats, marginals: dict[int, Marginal]) -> dict[int, int | None]:

@@ -76,3 +76,8 @@ class Serial:
         scores = np.empty(len(white))
         scores[order] = white
         return scores * np.sqrt(residuals.weights)
+
+
+def whole_series(serial: Serial | None) -> Serial | None:
+    """The correlation if it links all the rows, and not only those of each group."""
+    return serial if serial is not None and serial.within is None else None

@@ -8,12 +8,12 @@ from itertools import pairwise
 import numpy as np
 
 from basisfit.arrays import Floats
-from basisfit.passes.sums import Sums
+from basisfit.passes.sums import Sums, orthonormalised
 from basisfit.posterior.curve_prior import CurvePrior
 from basisfit.posterior.dense import Centred, Dense, lapack, maximise_evidence
 from basisfit.posterior.evidence import Dispersion
 from basisfit.posterior.posterior import Posterior
-from basisfit.posterior.prior import Normal, Prior
+from basisfit.posterior.prior import Normal, Prior, Unpenalised
 
 
 def solve(priors: Sequence[Prior], sums: Sums, steps: int) -> tuple[Posterior, tuple[Prior, ...]]:
@@ -25,10 +25,10 @@ def solve(priors: Sequence[Prior], sums: Sums, steps: int) -> tuple[Posterior, t
     """
     if len(priors) == 1 and isinstance(priors[0], CurvePrior):
         return priors[0].posterior(sums), (priors[0],)
-    priors = list(priors)
+    priors, sums = list(priors), replace(sums, count=sums.count - _unpenalised_rank(priors, sums))
     for place, prior in enumerate(priors):
         if isinstance(prior, CurvePrior) and not prior.current:
-            priors[place] = prior.matched(_cavity(priors, place, sums))
+            priors[place] = prior.matched(cavity(priors, place, sums))
     normals = [prior.normal(sums.freedom) for prior in priors]
     sites = [prior.site for prior in priors if isinstance(prior, CurvePrior) and prior.site]
     reduced = _reduced(sums, normals)
@@ -89,7 +89,16 @@ def evidence_alone(sums: Sums, log_variances: Floats) -> float:
     return maximise_evidence(Centred.of(sums), Normal.fixed(log_variances), 0)[2]
 
 
-def _cavity(priors: Sequence[Prior], place: int, sums: Sums) -> Sums:
+def _unpenalised_rank(priors: Sequence[Prior], sums: Sums) -> int:
+    """The degrees of freedom that unpenalised terms take from the noise, as in restricted maximum likelihood."""
+    if not any(isinstance(prior, Unpenalised) for prior in priors):
+        return 0
+    free = [np.full(prior.normal(sums.freedom).size, isinstance(prior, Unpenalised)) for prior in priors]
+    gram = sums.of_functions(np.flatnonzero(np.concatenate([[True], *free]))).gram
+    return int(np.count_nonzero(orthonormalised(gram).diagonal())) - 1
+
+
+def cavity(priors: Sequence[Prior], place: int, sums: Sums) -> Sums:
     """The sums of one term's functions, with every other term integrated out."""
     normals = [prior.normal(sums.freedom) for prior in priors]
     normals[place] = Normal.fixed(np.zeros(normals[place].size))

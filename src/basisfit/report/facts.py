@@ -12,9 +12,9 @@ from basisfit.answers.population import Population
 from basisfit.answers.sensitivity import group_names, shares
 from basisfit.answers.shapley import importances
 from basisfit.answers.targets import noise_std
+from basisfit.answers.terms import formula_of, term_records
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
-from basisfit.model.terms import fitted_terms
 from basisfit.report.wording import value_of
 from basisfit.tables.encoding import Input
 
@@ -126,9 +126,10 @@ def _output(model: Model, population: Population, quick: bool) -> Facts:
         ),
         "cycles": [{"input": inputs[column].name, "period": period} for column, period in cycle_blocks(model)],
         "effective_dimension": model.dimension,
-        "terms": [
-            {"term": t.label, "effective_dimension": t.dimension} for t in fitted_terms(model, population.fit.encoding)
-        ],
+        "formula": formula_of(model, fit.encoding) if fit.method == "shrinkage" else None,
+        "stated": [term.label for term in model.stated],
+        "shapes": [{"input": inputs[one.column].name, "shape": one.words} for one in model.constraints],
+        "terms": list(term_records(model, fit.encoding)),
         "limit": model.limit,
         "contributions": contributions,
         "importances": [

@@ -121,29 +121,27 @@ def effects(view: View, ax: Any, features: Sequence[int | str] | None = None) ->
     all_axes = panels(ax, len(chosen), height=2.7 if len(chosen) > 1 else 4.2, sharey=True)
     ratio, reach, shown = view.model.likelihood.link.ratio, [0.0], partial(effect_numbers.shown, view)
 
-    def dependence(held: dict[int, Floats]) -> tuple[Floats, Floats]:
+    def dependence(held: dict[int, Floats]) -> Floats:
         """An interval sets the plot's scale only where it is not unusually wide."""
-        values, half = effect_numbers.dependence(view, held)
-        usual = np.minimum(half, 2 * np.median(half))
-        reach.extend([(values - usual).min(), (values + usual).max()])
-        return values, half
+        values, lower, upper = found = effect_numbers.dependence(view, held)
+        usual = np.median(upper - lower)
+        reach.extend([np.maximum(lower, values - usual).min(), np.minimum(upper, values + usual).max()])
+        return found
 
     for axes, column in zip(all_axes, chosen, strict=True):
         grid, ticks = view.grid(column, effect_numbers.POINTS), 5 if chosen[1:] else 8
         axes.axhline(float(shown(0.0)), color=GREY, linewidth=0.6)
         if (label := view.interacting_labels.get(column)) is None:
-            values, half = dependence({column: grid})
+            values, lower, upper = dependence({column: grid})
             if not ratio:
                 _scatter(axes, view, column, grid, np.interp(view.x[column], grid, values) + view.residuals)
-            _estimate(axes, view, column, grid, shown(values), (shown(values - half), shown(values + half)), ticks)
+            _estimate(axes, view, column, grid, shown(values), (shown(lower), shown(upper)), ticks)
         else:
             places, codes = placed(view.inputs[column], grid), view.grid(label)
             for code, name in zip(codes, view.inputs[label].shown(codes), strict=True):
-                values, half = dependence({column: grid, label: np.full(len(grid), code)})
+                values, lower, upper = dependence({column: grid, label: np.full(len(grid), code)})
                 [line] = axes.plot(places, shown(values), linewidth=1.6, label=" " + literal(name, 14))
-                axes.fill_between(
-                    places, shown(values - half), shown(values + half), color=line.get_color(), alpha=0.12, lw=0
-                )
+                axes.fill_between(places, shown(lower), shown(upper), color=line.get_color(), alpha=0.12, lw=0)
             axes.legend(
                 title=literal(view.inputs[label].name, 20), frameon=False, fontsize="x-small", title_fontsize="x-small"
             )

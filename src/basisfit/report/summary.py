@@ -17,7 +17,7 @@ _LIMITS = {
     "stability": "limited by the stability test, which refused a larger model that scored better",
     "terms": "limited by the budget of terms: the data hold more detail",
     "precision": "limited by rounding: the fit is exact",
-    "fixed": "fixed by the dimensions given",
+    "fixed": "fixed beforehand",
 }
 _PARAMETERS = {
     "frailty": "frailty",
@@ -82,6 +82,9 @@ class Summary:
             yield "Rows", f"{output['rows']:,} have this output"
         if self.facts["method"] != "projection":
             yield "Family", _family(output)
+            yield "Formula", output["formula"]
+        if shapes := [f"{' and '.join(one['shape'])} in {one['input']}" for one in output["shapes"]]:
+            yield "Shape", "; ".join(shapes)
         if output["rmse"] is not None and output["r_squared"] is not None:
             figures = f"RMSE {number(output['rmse'])}, R-squared {near_one(output['r_squared'])}"
             if (explained := output["deviance_explained"]) is not None:
@@ -109,7 +112,7 @@ class Summary:
         kinds = {column["name"]: column["kind"] for column in self.facts["inputs"]}
         for cycle in output["cycles"]:
             yield "Cycle", f"along {cycle['input']}, with a period of {length(cycle['period'], kinds[cycle['input']])}"
-        yield "Dimension", f"{output['effective_dimension']:,.1f} effective{_largest_terms(output['terms'])}"
+        yield "Dimension", f"{output['effective_dimension']:,.1f} effective{_largest_terms(output)}"
         if not (useless and output["limit"] == "noise"):
             yield "Resolution", _LIMITS[output["limit"]]
         if chosen := output["selection"]:
@@ -151,10 +154,18 @@ class Summary:
             lines.append(Contribution(" with ".join(sides), pair["share"], None, pair.get("share_error")))
         return lines
 
+    def tests(self, output: Facts) -> list[tuple[str, ...]]:
+        """The table of terms, under its headings, if there is a formula."""
+        if not output["stated"]:
+            return []
+        link = {"log": "log ratio", "logit": "log odds ratio"}.get(output["link"], "estimate")
+        return [("term", link, "std. error", "dimension", "p-value"), *map(_tested, output["terms"])]
+
     def __str__(self) -> str:
         lines = [*textwrap.wrap(f"{self.title}, by {self.method}", _WIDTH), *_aligned(self.data_lines())]
         for output in self.facts["outputs"]:
             lines += ["", shortened(output["name"], _WIDTH), *_aligned(self.output_lines(output))]
+            lines += _columns(self.tests(output))
             lines += _table(self.contributions(output))
         return "\n".join(lines)
 
@@ -172,8 +183,9 @@ def _described(column: Facts) -> str:
     return f"{column['name']} ({', '.join(details)})" if details else str(column["name"])
 
 
-def _largest_terms(terms: list[Facts]) -> str:
-    """Where most of the effective dimension lies, if there is more than one term."""
+def _largest_terms(output: Facts) -> str:
+    """Where most of the effective dimension lies, if there is more than one term and no table of them."""
+    terms = [] if output["stated"] else output["terms"]
     notable = sorted(
         (t for t in terms if (t["effective_dimension"] or 0) >= 0.5), key=lambda t: -t["effective_dimension"]
     )
@@ -226,7 +238,27 @@ def _noise(output: Facts) -> str:
 def _aligned(lines: Iterator[Line]) -> Iterator[str]:
     for label, text in lines:
         first, later = f"  {label:{_MARGIN}}", " " * (_MARGIN + 2)
-        yield textwrap.fill(printable(text), _WIDTH, initial_indent=first, subsequent_indent=later)
+        yield textwrap.fill(
+            printable(text), _WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
+        )
+
+
+def _tested(term: Facts) -> tuple[str, ...]:
+    estimate, error, size, p = (term[key] for key in ("estimate", "std_error", "effective_dimension", "p_value"))
+    return (
+        term["term"],
+        "" if estimate is None else number(estimate, 4),
+        "" if error is None else number(error),
+        "aliased" if size is None else f"{size:,.1f}",
+        "" if p is None else "<0.0001" if p < 1e-4 else f"{p:.4f}",
+    )
+
+
+def _columns(rows: list[tuple[str, ...]]) -> Iterator[str]:
+    names = [shortened(row[0], _WIDTH - 60) for row in rows]
+    yield from [""] * bool(rows)
+    for name, (_, *figures) in zip(names, rows, strict=True):
+        yield f"  {name:{max(map(len, names))}}{figures[0]:>16}{''.join(f'{one:>12}' for one in figures[1:])}".rstrip()
 
 
 def _table(contributions: list[Contribution]) -> Iterator[str]:

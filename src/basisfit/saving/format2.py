@@ -204,6 +204,23 @@ class Support(Record):
     phases: tuple[Phases, ...] = ()
 
 
+class Stated(Record):
+    label: str
+    kind: Literal["plain", "s", "te", "re"]
+    sets: tuple[tuple[int, ...], ...]
+    p_value: float | None = None
+    coefficients: tuple[str, ...] = ()
+    first: int = 0
+    unit: float = 1.0
+    freedom: float = 1.0
+
+
+class Constraint(Record):
+    column: int
+    slope: int = 0
+    curvature: int = 0
+
+
 class Model(Record):
     name: str
     centre: float
@@ -229,6 +246,10 @@ class Model(Record):
     bias: float = 0.0
     checks: tuple[str, ...] = ()
     information: float = 1.0
+    stated: tuple[Stated, ...] = ()
+    fixed: bool = False
+    constraints: tuple[Constraint, ...] = ()
+    corrections: tuple[Block, ...] = ()
 
 
 class Input(Record):

@@ -15,6 +15,7 @@ from basisfit.saving import format2
 from basisfit.saving.arrays import array_of, array_record
 from basisfit.spaces import axis, block, clock, coordinate, joined, radial, tensor
 from basisfit.tables import encoding, spelling
+from basisfit.terms import constraints
 
 _CLASSES: dict[type[format2.Record], type] = {
     format2.Axis: axis.Axis,
@@ -23,6 +24,7 @@ _CLASSES: dict[type[format2.Record], type] = {
     format2.Classes: classes.Classes,
     format2.Clock: clock.Clock,
     format2.Phases: support.Phases,
+    format2.Constraint: constraints.Constraint,
     format2.Coordinate: coordinate.Coordinate,
     format2.Encoding: encoding.Encoding,
     format2.Factor: levels.Factor,
@@ -47,6 +49,7 @@ _CLASSES: dict[type[format2.Record], type] = {
     format2.SpaceSums: pool.SpaceSums,
     format2.Spelling: spelling.Spelling,
     format2.Spread: support.Spread,
+    format2.Stated: model.Stated,
     format2.Sums: sums.Sums,
     format2.Support: support.Support,
     format2.TensorSpace: tensor.TensorSpace,

@@ -21,6 +21,7 @@ from basisfit.search.pilot import NOISE_FREE, Pilot
 from basisfit.search.stacking import Stack
 from basisfit.search.timing import best_in_time
 from basisfit.spaces.block import Block, total
+from basisfit.terms.given import given_terms
 from basisfit.terms.structure import Structure
 
 _BACKFITS = 2
@@ -28,7 +29,7 @@ _COMPARED_ROWS, _WILDER = 2000, 1.3
 
 
 def shrink(data: Data, structure: Structure) -> Job[Estimate]:
-    if not data.variables.used or (data.complete and not np.ptp(data.sample.y)):
+    if is_constant(data, structure) or (data.complete and not np.ptp(data.sample.y)):
         return (yield from project(replace(data, variables=data.variables.none()), Projection(trend="constant")))[0]
     if too_many_levels(data, structure):
         return (yield from _backfitted(data, structure))
@@ -48,9 +49,24 @@ def stacked(data: Data, structure: Structure) -> Job[tuple[Stack, Data, Serial |
     return (yield from search(pilot, data)), data, serial, pilot.structure
 
 
+def is_constant(data: Data, structure: Structure) -> bool:
+    """Whether there is no function to fit, beside the constant and the effects of any factors."""
+    if structure.fixed or not data.variables.used:
+        return not given_terms(data, structure)
+    return False
+
+
 def too_many_levels(data: Data, structure: Structure) -> bool:
-    """Whether the categories have more levels in all than a candidate has functions."""
-    return not structure.max_terms and sum(data.variables.categories.values()) > Budget.of(data, structure).functions
+    """Whether the categories that no formula names have more levels in all than a candidate has functions."""
+    levels = sum(factor.levels for factor in as_factors(data, structure)[0])
+    return not structure.max_terms and levels > Budget.of(data, structure).functions
+
+
+def as_factors(data: Data, structure: Structure) -> tuple[tuple[Factor, ...], Data]:
+    """The categories that no formula names, and the data without them."""
+    named, categories = {c for term in structure.named for c in term.columns}, data.variables.categories
+    kept = replace(data.variables, categories={c: levels for c, levels in categories.items() if c in named})
+    return tuple(Factor(c, levels) for c, levels in categories.items() if c not in named), replace(data, variables=kept)
 
 
 def _with_correlation(pilot: Pilot) -> Job[tuple[Data, Serial | None]]:
@@ -66,8 +82,7 @@ def _with_correlation(pilot: Pilot) -> Job[tuple[Data, Serial | None]]:
 
 def _backfitted(data: Data, structure: Structure) -> Job[Estimate]:
     """With too many levels, the categories and the rest take turns."""
-    categories = tuple(Factor(column, levels) for column, levels in data.variables.categories.items())
-    rest = replace(data, variables=replace(data.variables, categories={}))
+    categories, rest = as_factors(data, structure)
     factors, effects = (*categories, *data.factors), list[Block]()
     for _ in range(_BACKFITS if rest.variables.used else 1):
         estimate = yield from shrink(rest.minus(effects), structure)

@@ -10,8 +10,10 @@ from basisfit.likelihoods.base import is_whole
 from basisfit.model.fitted import Fitted
 from basisfit.model.solution import MOST_LEVERAGE, affordable_rows
 from basisfit.passes.profile import Range
+from basisfit.passes.serial import whole_series
 from basisfit.passes.sums import Rows
 from basisfit.search.pilot import NOISE_FREE
+from basisfit.terms.structure import Structure
 from basisfit.tuning import TUNING
 
 _LARGEST_COUNT = 1000  # as a median: larger whole numbers are amounts, such as prices
@@ -60,6 +62,14 @@ class Values:
         if self.shares:
             return Binomial()
         return NegativeBinomial() if self.counts else Gamma() if self.found.low > 0 else Tweedie()
+
+    def rival(self, structure: Structure) -> Likelihood | None:
+        """`family`, unless a link would change what the user's plain terms or curvatures mean without need."""
+        curvatures = {constraint.curvature for constraint in structure.constraints}
+        if -1 in curvatures or (1 in curvatures and self.shares):  # only the log link keeps a curvature, and only one
+            return self.family if self.shares and self.settled else None
+        amounts = not (self.shares or self.settled or (self.counts and self.found.low == 0))
+        return None if structure.plain and amounts else self.family
 
     def capped(self, likelihood: Likelihood) -> Likelihood:
         """With a log link straightened above the largest value, which no mean within the data exceeds."""
@@ -159,7 +169,7 @@ class Comparison:
     def _squares(self, fitted: Fitted, mean: Floats) -> float:
         estimate, errors = fitted.estimate, self._totals - mean
         # Two fits of a series can share the same misses out differently between trend and noise.
-        if (serial := estimate.data.serial) is not None and serial.within is None:
+        if serial := whole_series(estimate.data.serial):
             return float(np.sum(serial.whiten(errors[None], self._rows) ** 2) * (1 - serial.correlation**2))
         optimism = (1 - min(estimate.solution.chosen / estimate.data.effective_count, MOST_LEVERAGE)) ** -2
         return float(optimism * self._rows.weights @ errors**2)

@@ -11,17 +11,16 @@ from basisfit.model.solution import Estimate
 from basisfit.passes.data import Data
 from basisfit.passes.events import are_rare, by_outcome
 from basisfit.passes.jobs import Job, finish
-from basisfit.passes.levels import Factor
 from basisfit.passes.serial import Serial
 from basisfit.passes.sums import Rows
 from basisfit.search.budget import PILOT_ROWS, Budget
 from basisfit.search.candidate import Candidate
-from basisfit.search.estimator import shrink, stacked, too_many_levels
+from basisfit.search.estimator import as_factors, is_constant, shrink, stacked, too_many_levels
 from basisfit.search.finalists import Finalist, blended
 from basisfit.search.noise import with_cautious
 from basisfit.search.panels import with_curves
 from basisfit.search.proposers.margins import aligned_basis
-from basisfit.search.proposers.products import first_products
+from basisfit.search.proposers.products import first_terms
 from basisfit.search.scoring import ITERATIONS, Scoring, level_effects_of, refitted, settled
 from basisfit.search.stacking import Stack
 from basisfit.spaces.block import Block, total
@@ -37,13 +36,13 @@ def scored(
 ) -> Job[tuple[Estimate, Linearisation]]:
     """The estimate is of the working rows of that linearisation. `mean_weight` is that of the weights as given."""
     if too_many_levels(data, structure):
-        categories = tuple(Factor(column, levels) for column, levels in data.variables.categories.items())
-        data = replace(data, variables=replace(data.variables, categories={}), factors=(*categories, *data.factors))
+        categories, rest = as_factors(data, structure)
+        data = replace(rest, factors=(*categories, *data.factors))
     # A frailty would take the weight off the large counts, and so hide what explains them from the search.
     first = Poisson(likelihood.link) if isinstance(likelihood, NegativeBinomial) else likelihood
     scoring = _constant(data, first, mean_weight)
     if (
-        not data.variables.used
+        is_constant(data, structure)
         or (data.factors and data.count < _FEWEST_ROWS)
         or (data.complete and not np.ptp(data.sample.y))
     ):
@@ -123,9 +122,9 @@ def _additive(scoring: Scoring, structure: Structure) -> Scoring:
     some = data.sampled(len(data.sample) if data.factors or data.sample.mostly_constant else PILOT_ROWS)
     budget, pilot = Budget.of(data, structure), scoring.on(some)
     basis = replace(aligned_basis(data, structure, "fenced", budget.resolution), max_interaction=1)
-    first = finish(Candidate.fitted([first_products(basis, budget.pilot_functions)], pilot.working))
+    first = finish(Candidate.fitted(first_terms(basis, budget.pilot_functions, data, structure), pilot.working))
     stack, pilot = finish(settled(Stack([first], np.ones(1)), pilot, budget, _FIRST_ITERATIONS))
-    factors = with_curves(pilot.working.minus(stack.means), structure.interacts) if data.factors else ()
+    factors = with_curves(pilot.working.minus(stack.means), structure) if data.factors else ()
     return pilot.on(replace(data, factors=factors))
 
 

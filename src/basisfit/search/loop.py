@@ -6,6 +6,7 @@ import numpy as np
 
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import Job
+from basisfit.posterior.prior import Unpenalised
 from basisfit.search.budget import Budget
 from basisfit.search.candidate import Candidate
 from basisfit.search.pilot import Pilot
@@ -15,7 +16,7 @@ from basisfit.search.proposers.products import grown
 from basisfit.search.proposers.pruning import pruned, without_faint_products
 from basisfit.search.stacking import Stack
 from basisfit.search.starts import lone_column
-from basisfit.terms.term import space_of
+from basisfit.terms.term import Term, space_of
 
 _ROUNDS = 3  # of growth on the search rows
 _CONTENDER = 8.0  # of log evidence behind the best, within which more rows may reverse the order
@@ -68,9 +69,7 @@ def _on_more_rows(stack: Stack, data: Data, budget: Budget, most: int, rounds: i
     """Each candidate fitted to these rows, with its products grown to at most `most` functions."""
     candidates = []
     for candidate, share in zip(stack.candidates, stack.shares, strict=True):
-        if candidate.products is None:
-            candidates.append((yield from Candidate.fitted(candidate.terms, data)))
-        elif share < _MINOR * stack.shares[0]:
+        if share < _MINOR * stack.shares[0]:
             candidates.append((yield from grown(candidate, data, budget.pilot_functions, 1)))
         else:
             candidates.append((yield from grown(candidate, data, most, rounds)))
@@ -88,15 +87,21 @@ def _with_full_budget(stack: Stack, data: Data, budget: Budget) -> Job[Stack]:
 
 
 def _with_proposals(stack: Stack, context: Context) -> Job[Stack]:
-    """Each proposer in turn sees the stack, and its proposals are fitted and stacked with it."""
+    """Each proposer in turn sees the stack. Its proposals get a formula's given term, and are fitted and stacked."""
+    given = [term for term in stack.candidates[0].terms if not _is_penalised(term)]
     for proposer in PROPOSERS:
         candidates, data = list(stack.candidates), context.data
-        for terms in (yield from proposer(stack.candidates, context)):
+        for proposal in (yield from proposer(stack.candidates, context)):
+            terms = [*proposal, *(term for term in given if all(_is_penalised(own) for own in proposal))]
             data = data if data.moments is None else (yield from data.gridded_for([space_of(terms)]))
             candidate = pruned((yield from Candidate.fitted(terms, data)))
             candidates = [*(one for one in candidates if not _dominates(candidate, one)), candidate]
         stack = stack if candidates == stack.candidates else Stack.of(candidates, data, context.budget)
     return stack
+
+
+def _is_penalised(term: Term) -> bool:
+    return not isinstance(term.prior, Unpenalised)
 
 
 def _dominates(first: Candidate, second: Candidate) -> bool:

@@ -23,6 +23,7 @@ from basisfit.search.candidate import Candidate
 from basisfit.search.pilot import is_noisy
 from basisfit.search.proposers.margins import map_marginals
 from basisfit.search.stacking import Stack, convex_shares, error_products, folded
+from basisfit.spaces.block import Block
 from basisfit.terms.structure import Structure
 
 _RETUNING_STEPS = 3
@@ -37,6 +38,8 @@ def allow_for_noise(stack: Stack, data: Data, structure: Structure) -> Job[Estim
     shape = _noise_shape(residuals, data, structure)
     if shape is None and not _heavy_tailed(residuals):
         return Estimate(plain, data)
+    if structure.parametric and shape is not None:
+        return (yield from _least_squares(stack.candidates[0], data, shape))
     column = _only_input(stack.candidates[0], data)
     if (roughness := _roughness(data, column)) is not None:  # the fit's residuals lack whatever noise it has chased
         shape = _noise_shape(replace(data.sample, y=roughness), data, structure)
@@ -58,6 +61,19 @@ def allow_for_noise(stack: Stack, data: Data, structure: Structure) -> Job[Estim
     weighted_ones = sorted(range(first_weighted, len(fits)), key=lambda version: -shares[version])
     leaders = [fits[next(v for v in weighted_ones if owners[v] == k)][0] for k in owners]
     return Estimate(folded([one for one, _ in fits], leaders, shares), weighted, shape)
+
+
+def _least_squares(plain: Candidate, data: Data, shape: Shape) -> Job[Estimate]:
+    """A formula of plain terms keeps the estimates that any other program gives, and gets sandwich errors."""
+    weighted = reweighed(data, shape)
+    efficient = yield from Candidate.fitted(plain.terms, weighted)
+    [meat] = yield from reweighed(data, shape, 2).sums([plain.space])
+    solution, bread = Stack([efficient], np.ones(1)).solution(), plain.posterior.root
+    if data.factors or data.serial:  # the sandwich is for independent rows
+        return Estimate(solution, weighted, shape)
+    spectrum, directions = np.linalg.eigh(meat.mixed(bread.T).gram * solution.noise_variance)
+    block = Block.with_errors(plain.space, plain.posterior.mean, bread @ directions * np.sqrt(np.maximum(spectrum, 0)))
+    return Estimate(replace(solution, members=(replace(solution.members[0], block=block),)), weighted, shape)
 
 
 def _heavy_tailed(residuals: Rows) -> bool:

@@ -29,11 +29,12 @@ _BESIDE_A_LONE_CURVE = 0.3  # its mixture of priors already allows for most of w
 _ROWS_FOR_A_PARAMETER = 20  # in the sample that stands for many rows
 
 
-def with_omitted(estimate: Estimate) -> Estimate:
+def with_omitted(estimate: Estimate, fixed: bool) -> Estimate:
+    """The user has ruled out the terms that a `fixed` formula lacks."""
     solution = estimate.solution
     if not solution.members[0].priors:  # least squares has its own account of what it left out
         return estimate
-    errors = [*_disagreement(solution.members), *_simple_terms(estimate)]
+    errors = [*_disagreement(solution.members), *(() if fixed else _simple_terms(estimate))]
     return replace(estimate, solution=replace(solution, errors=(*solution.errors, *errors)))
 
 

@@ -18,7 +18,9 @@ from basisfit.passes.serial import Serial
 from basisfit.passes.sums import Rows
 from basisfit.search.correlation import time_column
 from basisfit.spaces.axis import Axis
-from basisfit.spaces.smooth_axes import wave_axis
+from basisfit.spaces.marginal import Marginal
+from basisfit.spaces.smooth_axes import collocation, wave_axis
+from basisfit.terms.structure import Structure
 
 _SIZES = (2, 4, 7)  # of a curve, with its constant
 _INPUTS = 2  # along which the levels of one category may differ
@@ -84,17 +86,20 @@ class _Panel:
         return float(excess.max()) if expected.sum() > 1e-6 * noise * masses.sum() > 0 else 0.0
 
 
-def with_curves(residuals: Data, interact: bool) -> tuple[Factor, ...]:
-    """The factors of some complete residuals, and then those of any slopes and curves that their levels show.
-
-    Only groups have any, unless the inputs may `interact`.
-    """
+def with_curves(residuals: Data, structure: Structure) -> tuple[Factor, ...]:
+    """The factors of some complete residuals, then those of the slopes that a formula names or their levels show."""
     for factor in residuals.factors:
-        tried: set[int] = set()
-        for _ in range(_INPUTS if factor.group or (interact and factor.levels > INTERACTING_LEVELS) else 0):
+        terms = (term for term in structure.named if term.kind == "re" and term.inputs[0] == factor.column)
+        named = list(dict.fromkeys(column for term in terms for column in term.inputs[1:]))
+        searched = factor.group or (structure.interacts and factor.levels > INTERACTING_LEVELS)
+        tried = {*named, *(() if factor.group else structure.shaped)}
+        for column in [*named, *[None] * (_INPUTS if searched else 0)]:
             others = tuple(one for one in residuals.factors if one.along or one.column != factor.column)
             rows = replace(residuals, factors=others).residuals([])
-            found = _curves(rows, factor, {c: a for c, a in _axes(residuals) if c not in tried}, residuals.serial)
+            if column is None:
+                found = _curves(rows, factor, {c: a for c, a in _axes(residuals) if c not in tried}, residuals.serial)
+            else:
+                found = _slopes(rows, factor, residuals.variables.marginals[column], residuals.serial)
             if not found:
                 break
             tried |= {column for one in found if one.along for column in one.along.coordinate.columns}
@@ -158,8 +163,17 @@ def _curves(rows: Rows, factor: Factor, axes: dict[int, Axis], serial: Serial | 
         found -= _cost(size, factor)
         if found > best:
             best, covariance = found, own
-    if covariance is None:
-        return []
+    return [] if covariance is None else _components(factor, axis, covariance, panel)
+
+
+def _slopes(rows: Rows, factor: Factor, marginal: Marginal, serial: Serial | None) -> list[Factor]:
+    spline = marginal.spline(1)
+    line = Axis(marginal.clamped, spline, spline.size, collocation(spline)[0][None])
+    panel = _Panel.of(rows, factor.column, line, serial)
+    return _components(factor, line, panel.fitted(2)[1], panel) if len(panel.grams) > 1 else [factor]
+
+
+def _components(factor: Factor, axis: Axis, covariance: Floats, panel: _Panel) -> list[Factor]:
     alone = 1 / np.linalg.inv(covariance + 1e-12 * np.trace(covariance) * np.eye(len(covariance)))[0, 0]
     covariance[0, 0] -= alone
     variances, directions = np.linalg.eigh(covariance)

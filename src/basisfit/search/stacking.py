@@ -69,6 +69,7 @@ class Stack:
                 for one, share in pairs
             ),
             refit=leader.mean_given if curved and len(leader.space) < _CHEAP_REFIT else None,
+            priors=tuple(term.prior for term in leader.terms),
         )
 
 

@@ -29,14 +29,17 @@ def best_in_time(plain: Pilot) -> Pilot:
     if column is None or column in given.bases:
         return plain
     dated = column in variables.dates
-    if dated and plain.thinned and not given.cycles:
+    cyclic = given.may_curve(column) and column not in given.shaped
+    if not (dated or given.may_curve(column)):  # what a line misses along a grid would pass for correlation
+        return plain
+    if cyclic and dated and plain.thinned and not given.cycles:
         return _with_calendar(plain, column)
     rows = _along(plain, column)
     known = [period for along, period in given.cycles if along == column]
     monthly = [MONTH] if dated and follows_the_month(rows.x[column], rows.y, variables.clocks[column]) else []
-    found = [] if known else find_periods(rows.x[column], rows.y, dated, time is not None, monthly)
+    found = [] if known or not cyclic else find_periods(rows.x[column], rows.y, dated, time is not None, monthly)
     # Over a few years the spectrum is too coarse to show a season, so the evidence is asked directly.
-    guessed = dated and not (known or found) and few_years(rows.x[column])
+    guessed = cyclic and dated and not (known or found) and few_years(rows.x[column])
     found = [YEAR] if guessed else found
     # What is left of an exact fit is smooth, and would pass for cycles and correlation.
     series = (
@@ -85,6 +88,7 @@ def _with_calendar(plain: Pilot, column: int) -> Pilot:
     readings = {1.0: np.floor(clock.local(days) * _HOURS + 1e-6) % _HOURS, 7.0: replace(clock, part="weekday")(days)}
     variables, codes = plain.whole.variables, [readings[period].astype(int) for period in readings if period in periods]
     repeated = {c for c in variables.used for own in codes if _follows(rows.x[c], own)} - set(plain.structure.bases)
+    repeated -= {column for term in plain.structure.named for column in term.columns} | plain.structure.shaped
     variables = replace(
         variables,
         smooth=tuple(c for c in variables.smooth if c not in repeated),

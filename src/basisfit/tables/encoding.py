@@ -28,6 +28,7 @@ class Roles:
     exposure: str | None = None
     classify: bool = False  # whether the output holds the labels of classes
     time: str | None = None  # orders the rows, without being an input
+    labels: tuple[str, ...] = ()  # inputs that are read as labels, whatever they hold
 
     @property
     def names(self) -> list[str]:
@@ -42,7 +43,7 @@ class Roles:
     @property
     def kinds(self) -> dict[str, Kind]:
         """The kinds that a role settles."""
-        return {name: "label" for name in (self.group, *(self.outputs if self.classify else ())) if name}
+        return {name: "label" for name in (self.group, *self.labels, *(self.outputs if self.classify else ())) if name}
 
 
 def position(which: int | str, among: Iterable[str], what: str = "input") -> int:

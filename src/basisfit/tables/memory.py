@@ -14,6 +14,7 @@ from basisfit.errors import BasisfitError
 from basisfit.tables.cells import Cells, as_array, cells_of
 from basisfit.tables.columns import ColumnReader, Survey, kind_of, take
 from basisfit.tables.encoding import Roles, as_numbers
+from basisfit.tables.names import match
 from basisfit.tables.options import ReadOptions
 from basisfit.tables.spelling import Spelling, missing_words
 from basisfit.tables.table import BATCH_ROWS, SHARED_CELLS, Batch, Column, Kind, Part
@@ -217,10 +218,9 @@ def _check_count(count: int, names: list[str]) -> None:
         )
 
 
-def split_arguments(
-    X: Any, y: Any, weights: Any, groups: Any, exposure: Any, time: Any
-) -> tuple[dict[str, Any], Roles]:
+def split_arguments(arguments: Sequence[Any], labels: Sequence[str] = ()) -> tuple[dict[str, Any], Roles]:
     """The columns of all the arguments of `fit`. A name that is taken gets a suffix."""
+    X, y, weights, groups, exposure, time = arguments
     series = split_columns(X)
     inputs = tuple(series)
 
@@ -238,7 +238,8 @@ def split_arguments(
         None if data is None else add(_one_column(data, stem))[0]
         for data, stem in ((weights, "sample_weight"), (groups, "groups"), (exposure, "exposure"), (time, "time"))
     )
-    return series, Roles(inputs, outputs, weight, group, units, time=order)
+    matched = tuple(found for name in labels if (found := match(name, inputs)))
+    return series, Roles(inputs, outputs, weight, group, units, time=order, labels=matched)
 
 
 def _one_column(data: Any, name: str) -> dict[str, Any]:
@@ -256,9 +257,10 @@ def table_of(
     exposure: Any = None,
     time: Any = None,
     spelling: Spelling | None = None,
+    labels: Sequence[str] = (),
 ) -> tuple[MemoryTable, Roles]:
     """One table from the arguments of `fit`. With the `spelling` of a model, X holds columns that it has read."""
-    series, roles = split_arguments(X, y, weights, groups, exposure, time)
+    series, roles = split_arguments((X, y, weights, groups, exposure, time), labels)
     known = {name: series.pop(name) for name in roles.inputs if spelling}
     columns, reader = _read(series, roles.kinds, spelling or Spelling(), roles.responses)
     return MemoryTable(known | columns, spelling or reader.spelling(roles.inputs)), roles

@@ -17,8 +17,10 @@ from basisfit.projection.estimator import Search
 from basisfit.tables.encoding import Roles
 from basisfit.tables.files import FileTable, ReadOptions, choose_inputs, open_table
 from basisfit.tables.files.progress import Progress, progress_bar
-from basisfit.tables.names import shown
+from basisfit.tables.names import match, shown
 from basisfit.tables.table import Kind, Labels
+from basisfit.terms.formula import Formula
+from basisfit.terms.named import column_of
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,16 @@ class Columns:
     exposure: str | None = None
     classify: bool | None = False  # None decides by what the response holds
     time: str | None = None
+    formula: Formula | None = None
+
+    def with_formula(self, formula: Formula) -> "Columns":
+        """Its left side names the response, and what it names is an input."""
+        given, left = listed(self.y), list(formula.responses)
+        if not (given or left):
+            raise BasisfitError("name the response: with --y or y=, or left of a ~ in the formula")
+        if given and left and [match(name, left) for name in given] != left:
+            raise BasisfitError(f"the formula's response is {left}, but y is {given}: give it only once")
+        return replace(self, y=given or left, category=[*listed(self.category), *formula.factors], formula=formula)
 
     def open(self, paths: Paths, options: ReadOptions) -> FileTable:
         labels: dict[str, Kind] = dict.fromkeys([*listed(self.category), *listed(self.group)], "label")
@@ -50,14 +62,18 @@ class Columns:
 
         y, x, exclude = resolved(self.y), resolved(self.x), resolved(self.exclude)
         weight, group, exposure = resolved(self.weight), resolved(self.group), resolved(self.exposure)
+        formula = self.formula or Formula("", auto=True)
+        named = list(dict.fromkeys(column_of(formula, name, table.kinds) for name in formula.names))
         resolved(self.category)  # `open` passes over a mistyped one
         time = resolved(self.time)
         taken = [*y, *weight, *group, *exposure, *time]
-        if x:
-            inputs = [name for name in x if name not in exclude]
+        if x or (named and not formula.auto):
+            inputs = [name for name in x if name not in exclude and (formula.auto or not named)]
             left_out = {name: "not chosen" for name in table.kinds if name not in (*inputs, *taken)}
         else:
             inputs, left_out = choose_inputs(table, taken, exclude)
+        inputs += [name for name in named if name not in inputs]
+        left_out = {name: why for name, why in left_out.items() if name not in named}
         if not inputs:
             reasons = "".join(f"; {name!r} is {why}" for name, why in list(left_out.items())[:8])
             raise BasisfitError(f"No column is left to be an input{reasons}. Name one with --x.")

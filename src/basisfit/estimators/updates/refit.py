@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from basisfit.answers.population import Population
 from basisfit.arrays import Floats
 from basisfit.likelihoods import Gaussian
 from basisfit.model.fit import Fit
@@ -13,8 +14,9 @@ from basisfit.model.level_effects import level_blocks
 from basisfit.model.member import Member
 from basisfit.model.model import Model, Quality
 from basisfit.model.pool import SpaceSums, Totals, bin_edges
+from basisfit.model.shaping import shaped
 from basisfit.model.support import Spread
-from basisfit.passes.sums import Sums, orthonormalised
+from basisfit.passes.sums import Rows, Sums, orthonormalised
 from basisfit.projection.estimator import error_root
 from basisfit.search.candidate import Candidate
 from basisfit.search.restored import terms_of
@@ -98,6 +100,11 @@ def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]], known: float | N
         members.append(member)
         noise, dimension = noise + share * variance, dimension + share * float(member.determined.sum(dtype=float))
         squares += effect * share * plain[place].minus(member.block.coefficients / share).squares
+    corrections: tuple[Block, ...] = ()
+    if model.constraints:
+        x = Population(fit).sample()
+        rows = Rows(x, np.zeros(x.shape[1]), np.ones(x.shape[1]))
+        members[:], corrections = shaped(members, model.constraints, rows, model.linearisation)
     effects: list[Block] = []
     if model.factors:
         weighed = sums[0 if fit.method == "projection" else -1]
@@ -123,6 +130,8 @@ def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]], known: float | N
         members=tuple(members),
         levels=tuple(effects),
         offsets=(),
+        corrections=corrections,
+        stated=tuple(replace(term, p_value=None) for term in model.stated),
         errors=tuple(_still_omitted(model, len(fit.encoding.sources))),
         noise=replace(model.noise, level=noise**0.5, freedom=freedom),
         drift=tuple(max(own, TUNING.drift * noise**0.5) if rougher else own for own in model.drift),

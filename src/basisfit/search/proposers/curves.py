@@ -67,19 +67,23 @@ def _column_of(axis: Axis) -> int | None:
 
 
 def _main_effect(candidate: Candidate, column: int) -> Flags:
-    """Which of its functions depend on this column alone, without repeating."""
+    """Which of its products depend on this column alone, without repeating."""
     space = candidate.space
     assert isinstance(space, TensorSpace)
     along = [_column_of(axis) == column for axis in space.axes]
-    return np.asarray((np.count_nonzero(space.terms, axis=1) == 1) & space.terms[:, along].any(axis=1))
+    assert candidate.products is not None
+    own = (np.count_nonzero(space.terms, axis=1) == 1) & space.terms[:, along].any(axis=1)
+    return np.asarray(own & (np.arange(len(space)) <= len(candidate.products.space)))
 
 
 def _suspects(candidate: Candidate, context: Context) -> list[int]:
     """The columns whose main effects are wiggly, or leave a pattern in the residuals, the strongest first."""
-    variables, posterior = context.data.variables, candidate.posterior
+    variables, structure, posterior = context.data.variables, context.structure, candidate.posterior
     residuals, strengths = context.data.residuals([candidate.mean]), {}
-    for column in context.structure.free(variables.smooth):
-        if len(variables.marginals[column].distinct) > FEWEST_KNOTS:
+    for column in structure.free(variables.smooth):
+        alone = not structure.fixed or frozenset([column]) in structure.smooth_sets
+        # A curve holds a line too, which would blur the coefficient of a plain term.
+        if alone and column not in structure.plain and len(variables.marginals[column].distinct) > FEWEST_KNOTS:
             dimension = float(posterior.determined[_main_effect(candidate, column)].sum())
             strength = dimension + _largest_local_score(residuals, column)
             if strength > max(_WIGGLY, _NOTABLE * posterior.dimension):

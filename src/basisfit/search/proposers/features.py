@@ -32,7 +32,7 @@ class Features:
     def of(cls, data: Data, structure: Structure) -> "Features":
         groups = list(_groups(data, structure))
         space = side_by_side([TensorSpace.of(axis) for group in groups for axis in group])
-        return cls(space, np.repeat(np.arange(len(groups)), [sum(map(len, group)) for group in groups]))
+        return cls(space, np.repeat(np.arange(len(groups)), np.array([sum(map(len, own)) for own in groups], int)))
 
     def scaled(self, scales: Floats) -> TensorSpace:
         """Each group's features times its scale."""
@@ -43,7 +43,7 @@ class Features:
 
 def _groups(data: Data, structure: Structure) -> Iterator[list[Axis]]:
     variables, x = data.variables, data.sample.x
-    for column in structure.free(variables.smooth):
+    for column in structure.mixable(variables.smooth):
         marginal = variables.marginals[column]
         yield [_number(marginal, x)]
         if not marginal.even and len(marginal.distinct) > 2:  # the evidence weighs the two views
@@ -56,7 +56,8 @@ def _groups(data: Data, structure: Structure) -> Iterator[list[Axis]]:
         yield [Axis(Coordinate((column,), (0.0,), (2**0.5,)), Line(), 1)]
     most = max(_LABEL_FEATURES // max(len(variables.categories), 1), 2)
     for column, levels in variables.categories.items():
-        yield [_labels(column, x[column], levels, most)]
+        if column not in structure.plain:
+            yield [_labels(column, x[column], levels, most)]
     for factor in data.factors:
         if not factor.group and factor.along is None:
             yield [_labels(factor.column, x[factor.column], factor.levels, min(most, _EMBEDDING))]

@@ -20,12 +20,12 @@ _WIDE = 0.01  # functions for each row: with fewer, all that pooling could save 
 def lines(candidates: Sequence[Candidate], context: Context) -> Job[list[Proposal]]:
     yield from ()
     data, structure = context.data, context.structure
-    axes = [margin.axis for margin in coded_margins(data)]
-    for column in data.variables.smooth:
+    axes = [margin.axis for margin in coded_margins(data) if margin.source not in structure.plain]
+    for column in (column for column in data.variables.smooth if column not in structure.plain):
         line = data.variables.marginals[column].line()
         axes.append(line.combined(1 / np.maximum(line(data.sample.x).std(axis=1, keepdims=True), 1e-12)))
     count = sum(map(len, axes))
-    settled = structure.bases or structure.cycles or structure.coordinates
+    settled = structure.fixed or structure.bases or structure.cycles or structure.coordinates
     if settled or not max(_FEWEST, _WIDE * data.effective_count) <= count < context.budget.functions:
         return []
     return [[Term(joined([TensorSpace.of(axis) for axis in axes]), Ridge(count, log_scale=-np.log(count)))]]

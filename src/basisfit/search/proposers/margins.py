@@ -17,6 +17,8 @@ from basisfit.spaces.clock import MONTH, Part
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.marginal import Marginal
 from basisfit.spaces.smooth_axes import calendar_axis, category_axis, cycle_axis, polynomial_axis, wave_axis
+from basisfit.terms.given import straight_sets, uncentred
+from basisfit.terms.named import InputSet
 from basisfit.terms.products import Margin, ProductBasis
 from basisfit.terms.structure import Structure
 from basisfit.tuning import TUNING
@@ -41,11 +43,11 @@ def _smooth_margins(marginal: Marginal, source: int, style: Style, count: int) -
     count = min(count, len(marginal.distinct) + 2 if len(marginal.distinct) > 2 else 1)
     marginal = marginal if style == "even" else marginal.fenced(TUNING.fence)
     if style == "polynomial":
-        yield Margin(polynomial_axis(marginal, min(count, _MOST_DEGREE)), source)
+        yield Margin(polynomial_axis(marginal, min(count, _MOST_DEGREE)), source, straight=not marginal.heavy_tailed)
     else:
         # A few values are evenly spaced in their ranks, so no function can oscillate unseen between them.
         ranked = _RANKED["few values" if len(marginal.distinct) <= _FEW_VALUES else style]
-        yield Margin(wave_axis(marginal, count, ranked), source)
+        yield Margin(wave_axis(marginal, count, ranked), source, straight=not marginal.compressed)
     if marginal.compressed:  # the first function is then not a line in x
         yield Margin(marginal.line(), source, interacts=False)
 
@@ -60,7 +62,7 @@ def _given_margin(basis: Basis, column: int, data: Data, count: int) -> Margin:
         mixing = np.cos(np.pi / axis.size * np.outer(np.arange(1, axis.size), np.arange(axis.size) + 0.5))
     values = axis.combined(mixing[:4])(data.sample.thinned(500).x)
     scaled = axis.combined(mixing / max(float(np.sqrt(np.mean(values**2))), 1e-12))
-    return Margin(scaled, variables.sources[column], 2 if basis.periodic else 1)
+    return Margin(scaled, variables.sources[column], 2 if basis.periodic else 1, straight=False)
 
 
 def map_marginals(x: Floats, columns: tuple[int, ...]) -> list[Marginal]:
@@ -95,7 +97,7 @@ def _settled_margins(data: Data, structure: Structure, style: Style, count: int)
         clock = variables.clocks.get(column)
         if clock is not None and period in _CALENDAR_PARTS and step < 1.5:
             axis = calendar_axis(column, x[column], replace(clock, part=_CALENDAR_PARTS[period]))
-            yield Margin(axis, column, len(axis))
+            yield Margin(axis, column, len(axis), straight=False)
             continue
         # Higher harmonics are aliases. The slack is for months, which vary in length.
         harmonics = int(np.clip(period / step / 2 + 0.15, 1, _MOST_HARMONICS))
@@ -109,6 +111,7 @@ def _settled_margins(data: Data, structure: Structure, style: Style, count: int)
             ),
             column,
             2,
+            straight=False,
         )
     yield from coded_margins(data)
 
@@ -128,14 +131,34 @@ def aligned_basis(data: Data, structure: Structure, style: Style, count: int) ->
     margins = list(_settled_margins(data, structure, style, count))
     for column in structure.free(data.variables.smooth):
         margins += _smooth_margins(data.variables.marginals[column], column, style, count)
-    return ProductBasis(tuple(margins), structure.max_interaction)
+    return _within_formula(ProductBasis(tuple(margins), structure.max_interaction), data, structure)
+
+
+def _within_formula(basis: ProductBasis, data: Data, structure: Structure) -> ProductBasis:
+    """With what a formula and the shapes allow. A number in `by` has a margin and a source of its own."""
+    margins, named = [replace(m, shaped=m.source in structure.shaped) for m in basis.margins], list[InputSet]()
+    given, pair = straight_sets(data, structure), frozenset(structure.coordinates)
+    for term in (term for term in structure.named if term.smooth):
+        if term.slope_of is None:  # the two directions of a map have one source
+            named += [own - pair | {structure.coordinates[0]} if own & pair else own for own in term.sets]
+            continue
+        source = -1 - term.slope_of
+        if all(margin.source != source for margin in margins):
+            margins.append(Margin(uncentred(term.slope_of, data), source, alone=False))
+        named.append(frozenset([term.inputs[0], source]))
+        given += (named[-1],)
+    if structure.fixed:
+        wanted = frozenset().union(*named)
+        margins = [margin for margin in margins if margin.source in wanted]
+    return replace(basis, margins=tuple(margins), named=tuple(named), fixed=structure.fixed, given=given)
 
 
 def turned_basis(data: Data, structure: Structure, pilot: Candidate, count: int) -> ProductBasis | None:
     """Margins along the directions in which a pilot changes most, if its interactions may hide a ridge."""
     x = data.sample.thinned(_GRADIENT_ROWS).x
     involved = pilot.space.involves(len(x))
-    columns = [column for column in structure.free(data.variables.smooth) if involved[:, column].any()]
+    mixable = structure.mixable(data.variables.smooth)
+    columns = [column for column in mixable if involved[:, column].any()]
     interactions = pilot.posterior.determined[involved[:, columns].sum(axis=1) > 1].sum()
     if structure.max_interaction is not None or structure.cycles or interactions <= _RIDGE:
         return None
@@ -147,4 +170,8 @@ def turned_basis(data: Data, structure: Structure, pilot: Candidate, count: int)
     for direction in directions:
         coordinate = Coordinate(tuple(columns), centres, tuple((direction * scales).tolist()))
         margins += _smooth_margins(Marginal(coordinate, data.sample.x), columns[0], "fenced", count)
-    return ProductBasis(tuple(margins), fitted_numbers=len(columns) * len(directions))
+    for column in (column for column in structure.free(data.variables.smooth) if column not in mixable):
+        margins += _smooth_margins(data.variables.marginals[column], column, "fenced", count)
+    basis = ProductBasis(tuple(margins), fitted_numbers=len(columns) * len(directions))
+    plain = tuple(term for term in structure.named if term.kind == "plain")
+    return _within_formula(basis, data, replace(structure, named=plain))

@@ -7,7 +7,9 @@ A function's *merit* is its prior variance over the variance of its least-square
 estimates the same. With merit m, the data would *determine* about m / (1 + m) of it, which it adds to the dimension.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -20,11 +22,15 @@ from basisfit.posterior.product_prior import ProductPrior, groups_of
 from basisfit.search.candidate import Candidate
 from basisfit.search.proposers.pruning import determined_by_index, pruned
 from basisfit.search.proposers.score_tests import ScoreTests
-from basisfit.spaces.index_sets import along_axes, neighbours, parents, without
+from basisfit.spaces.index_sets import along_axes, box, fingerprints, neighbours, parents, without
+from basisfit.terms.given import given_terms
 from basisfit.terms.products import ProductBasis, Products
+from basisfit.terms.structure import Structure
+from basisfit.terms.term import Term
 from basisfit.tuning import TUNING
 
 _FIRST_FUNCTIONS = 130
+_NAMED_LEVELS = {2: 4, 3: 2}  # along each margin, by the order of the interaction
 _FEW_MARGINS, _MANY_MARGINS = 4, 16  # below the first, whole boxes of indices are affordable; from the second, no pairs
 _ACTIVE, _SETTLED = 0.05, 0.1  # an index that is so far determined has its neighbours tried, or is never swapped out
 _NEVER_SWAPPED = 100.0  # added to a log merit
@@ -45,21 +51,46 @@ class _Revision:
     saturated: bool = False
 
 
-def first_products(basis: ProductBasis, most: int) -> Products:
-    """The products that the hyperprior favours."""
+def first_terms(basis: ProductBasis, most: int, data: Data, structure: Structure) -> list[Term]:
+    """The products that the hyperprior favours, if any are allowed, and then what a formula gives."""
+    given = given_terms(data, structure)
+    return [*_first_products(basis, most), *given] if basis.margins else given
+
+
+def _first_products(basis: ProductBasis, most: int) -> list[Products]:
     count, prior = len(basis.margins), ProductPrior.initial(basis.highest)
     indices = along_axes(np.minimum(basis.highest, 24 if count == 1 else 12 if count < _FEW_MARGINS else 8))
     for _ in range(4 if count < _FEW_MARGINS else 1 if count < _MANY_MARGINS else 0):
         indices = np.concatenate([indices, neighbours(indices, basis.highest)])
-    indices = indices[basis.allowed(indices)]
-    room = min(most, max(_FIRST_FUNCTIONS, int(basis.widths.sum()) + 2 * count))
-    return basis.term(indices[_best(basis, indices, prior.log_variances(indices), room)])
+    named = _lowest_named(basis)
+    indices = np.concatenate([named, without(indices, named)])
+    if not len(indices := indices[basis.allowed(indices)]):
+        return []
+    room = min(most, max(_FIRST_FUNCTIONS, int(basis.widths.sum()) + 2 * count) + int(basis.sizes(named).sum()))
+    merits = prior.log_variances(indices) + _NEVER_SWAPPED * np.isin(fingerprints(indices), fingerprints(named))
+    return [basis.term(indices[_best(basis, indices, merits, room)])]
 
 
-def grown(start: Candidate | Products, data: Data, most: int, rounds: int, same_rows: bool = False) -> Job[Candidate]:
+def _lowest_named(basis: ProductBasis) -> Integers:
+    """The first few indices of each interaction that the user named, which no neighbour may lead to."""
+    found = [np.zeros((0, len(basis.margins)), np.int16)]
+    for own in (own for own in basis.named if len(own) > 1):
+        choices = ([a for a, m in enumerate(basis.margins) if m.source == source and m.interacts] for source in own)
+        for margins in map(list, product(*choices)):
+            levels = 1 + box(np.minimum(basis.highest[margins], _NAMED_LEVELS.get(len(own), 1)).tolist())
+            found.append(np.zeros((len(levels), len(basis.margins)), np.int16))
+            found[-1][:, margins] = levels
+    return without(np.concatenate(found), found[0])
+
+
+def grown(
+    start: Candidate | Sequence[Term], data: Data, most: int, rounds: int, same_rows: bool = False
+) -> Job[Candidate]:
     """At most `rounds` sets of sums are asked for. A candidate may have been fitted to fewer rows, or to the same."""
-    revision = _Revision(start) if isinstance(start, Products) else _revised(start, data, most)
-    others = () if isinstance(start, Products) else start.terms[1:]
+    terms = start.terms if isinstance(start, Candidate) else start
+    if not terms or not isinstance(terms[0], Products):
+        return (yield from Candidate.fitted(terms, data))
+    revision, others = _revised(start, data, most) if isinstance(start, Candidate) else _Revision(terms[0]), terms[1:]
     best = before = start if same_rows and isinstance(start, Candidate) else None
     for done in range(1, rounds + 1):
         before = yield from Candidate.fitted(
@@ -69,7 +100,7 @@ def grown(start: Candidate | Products, data: Data, most: int, rounds: int, same_
         gain = np.inf if best is None else candidate.evidence - best.evidence
         if best is None or gain > -_TIE:
             best = replace(candidate, saturated=revision.saturated)
-        if done == rounds or gain < _worthwhile_gain(done, data):
+        if done == rounds or candidate.products is None or gain < _worthwhile_gain(done, data):
             break
         revision, others = _revised(candidate, data, most), candidate.terms[1:]
         best = replace(best, saturated=revision.saturated)

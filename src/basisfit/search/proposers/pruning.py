@@ -58,6 +58,7 @@ def _supported(term: Products, posterior: Joint) -> Flags:
     starts = np.cumsum(sizes) - sizes
     log_odds = term.basis.group_log_odds(indices[first]) + _HIGH_ORDER_LOG_ODDS * high[first]
     testable = ~high[first] | (dense.determined[: len(owners)][high[owners]].sum() < _PLAINLY_NEEDED)
+    testable &= np.bincount(groups, term.basis.among(indices, term.basis.named)) == 0
     surplus = np.full(len(sizes), np.inf)
     for size in np.unique(sizes[testable]):
         alike = np.flatnonzero(testable & (sizes == size))

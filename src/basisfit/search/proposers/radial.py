@@ -16,7 +16,7 @@ from basisfit.search.proposers.base import Context, Proposal
 from basisfit.search.proposers.features import Features
 from basisfit.search.proposers.margins import aligned_basis
 from basisfit.search.proposers.metric import learned_metric
-from basisfit.search.proposers.products import first_products, grown
+from basisfit.search.proposers.products import first_terms, grown
 from basisfit.spaces.radial import RadialSpace, squared_distances
 from basisfit.terms.term import Term
 from basisfit.tuning import TUNING
@@ -32,7 +32,12 @@ def radial(candidates: Sequence[Candidate], context: Context) -> Job[list[Propos
     """Main effects, radial functions, and both together, where products leave much to be desired."""
     yield from ()
     data, structure, budget = context.data, context.structure, context.budget
-    constrained = structure.bases or structure.max_terms or (structure.max_interaction or np.inf) < len(data.sample.x)
+    constrained = (
+        structure.fixed
+        or structure.bases
+        or structure.max_terms
+        or (structure.max_interaction or np.inf) < len(data.sample.x)
+    )
     inputs = len({data.variables.sources[c] for c in data.variables.used}) + len(
         {f.column for f in data.factors if not f.group}
     )
@@ -41,13 +46,14 @@ def radial(candidates: Sequence[Candidate], context: Context) -> Job[list[Propos
     series = data.serial or (data.variables.dates and data.copies > _RUN)
     if constrained or inputs < 2 or series or data.moments is not None:
         return []
-    features = Features.of(data, structure)
+    if not len((features := Features.of(data, structure)).space):
+        return []
     needed = _FEWEST_ROWS + _ROWS_FOR_A_LENGTH * features.groups.max(initial=0)
     if data.effective_count < needed or not _promising(candidates[0], data, features):
         return []
     sample, most = data.only(data.sample), budget.pilot_functions
     basis = replace(aligned_basis(data, structure, "fenced", budget.resolution), max_interaction=1)
-    additive = finish(grown(first_products(basis, most), sample, most, _ADDITIVE_ROUNDS))
+    additive = finish(grown(first_terms(basis, most, data, structure), sample, most, _ADDITIVE_ROUNDS))
     beside = _term(features, sample.residuals([additive.mean]), budget.centres, seed=0)
     # Without main effects, nothing would carry a cycle.
     alone = [] if structure.cycles else [[_term(features, sample.residuals([]), budget.centres, seed=1)]]

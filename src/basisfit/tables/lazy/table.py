@@ -80,13 +80,14 @@ def lazy_table_of(
     exposure: Any = None,
     time: Any = None,
     classify: bool = False,
+    labels: Sequence[str] = (),
 ) -> tuple[LazyTable, Roles]:
     """`table_of` for a Dask X. The other arguments are Dask collections too, or are in memory."""
     from dask.base import compute
     from dask.delayed import delayed
 
     given = _arguments(X, y, weights, groups, exposure, time)
-    empty, roles = split_arguments(*map(likeness, given))
+    empty, roles = split_arguments([*map(likeness, given)], labels)
     roles = replace(roles, classify=classify)
     names = [
         roles.inputs,
