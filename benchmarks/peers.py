@@ -33,6 +33,10 @@ guess <- function(call) tryCatch(
   as.numeric(predict(run(call), q, type = "response")), error = function(e) rep(NaN, nrow(q)))
 writeBin(as.numeric(sapply(a[-(1:2)], guess)), "out")
 """
+ESTIMATED = """
+fit <- run(a[3]); found <- predict(fit, q, type = "response", se.fit = TRUE)
+writeBin(as.numeric(c(summary(fit)$p.table[2, 1:2], found$fit, found$se.fit)), "out")
+"""
 
 
 def _r(script, calls, X, y, queries):
@@ -66,6 +70,12 @@ def with_family(family, X, y, queries):
     terms = "s(V1, k=30, bs='cr')" if X.shape[1] == 1 else "te(V1, V2, k=8)"
     call = f"gam(y ~ {terms}, family={family}, data=d, method='REML')"
     return _r(PREDICTED, [call], X, y, queries)
+
+
+def with_formula(terms, family, X, y):
+    """From mgcv: the first coefficient with its standard error, and the means at X with theirs."""
+    out = _r(ESTIMATED, [f"gam(y ~ {terms}, family={family}, data=d, method='REML')"], X, y, X)
+    return out[:2], out[2:].reshape(2, -1)
 
 
 def in_python(make, X, y, queries):

@@ -2,23 +2,18 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
 from datetime import datetime
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from basisfit.answers.contrasts import Inference, contrast
-from basisfit.answers.population import typical_rows
+from basisfit.answers.contrasts import Inference
 from basisfit.cli.shared import assignment, numbers, print_json
 from basisfit.errors import BasisfitError
-from basisfit.estimators.held import held_inputs
 from basisfit.estimators.result import Result
 
 Record = dict[str, Any]
-
-_FIELDS = [field.name for field in fields(Inference)]
 
 
 def print_records(records: Sequence[Record], as_json: bool) -> None:
@@ -92,27 +87,25 @@ def _held(result: Result, texts: Sequence[str]) -> dict[str, list[str]]:
 
 
 def contrasts(result: Result, text: str, at: Sequence[str], ratio: bool, level: float = 0.95) -> list[Record]:
-    fit, (name, pair) = result._fit, _about_one(result, text, "--contrast")
+    name, pair = _about_one(result, text, "--contrast")
     if len(sides := pair.split(",")) != 2:
         raise BasisfitError(f"--contrast takes two values, as in {name}=A,B, not {pair!r}")
-    first, second = (typical_rows(fit, held_inputs(fit, _held(result, at) | {name: [side]})) for side in sides)
-    found = contrast(fit, first, second, level, ratio)[..., 0].tolist()
-    return [
-        {"output": output} | dict(zip(_FIELDS, own, strict=True))
-        for output, own in zip(fit.outputs, found, strict=True)
-    ]
+    first, second = (_held(result, at) | {name: [side]} for side in sides)
+    return list(_inferences(result, result.contrast(first, second, level, ratio), [{}]))
+
+
+def _inferences(result: Result, found: Inference, rows: Sequence[Record]) -> Iterator[Record]:
+    columns = {name: np.reshape(own, (len(rows), -1)) for name, own in vars(found).items()}
+    for place, output in enumerate(result.output_names):
+        for row, given in enumerate(rows):
+            yield {"output": output} | given | {name: own[row, place].item() for name, own in columns.items()}
 
 
 def inversions(result: Result, text: str, at: Sequence[str], level: float = 0.95) -> list[Record]:
     name, listed = _about_one(result, text, "--invert")
     values = numbers(listed, "--invert")
     found = result.invert(values, name, _held(result, at) or None, level)
-    columns = {field: np.reshape(getattr(found, field), (len(values), -1)) for field in _FIELDS}
-    return [
-        {"output": output, "value": value} | {field: own[row, place].item() for field, own in columns.items()}
-        for place, output in enumerate(result.output_names)
-        for row, value in enumerate(values)
-    ]
+    return list(_inferences(result, found, [{"value": value} for value in values]))
 
 
 def integrals(result: Result, ranges: Sequence[str]) -> list[Record]:

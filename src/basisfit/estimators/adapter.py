@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from basisfit.errors import BasisfitError
 from basisfit.estimators.fitting import fit_models
 from basisfit.estimators.on_files import Columns, Names, Paths, fit_table
-from basisfit.estimators.options import Inputs, by_name, formula_of, inputs_in
+from basisfit.estimators.options import Inputs, Options, by_name, formula_of, inputs_in
 from basisfit.estimators.output import Settings
 from basisfit.estimators.result import Answers, Result
 from basisfit.model.classes import Classes
@@ -22,20 +23,19 @@ from basisfit.tables.cells import as_array
 from basisfit.tables.encoding import Roles
 from basisfit.tables.files import ReadOptions
 from basisfit.tables.files.progress import Progress
-from basisfit.tables.lazy import is_lazy
-from basisfit.tables.memory import MemoryTable, has_names, is_named, is_series
+from basisfit.tables.lazy import is_lazy, likeness
+from basisfit.tables.memory import MemoryTable, has_names, is_named, is_series, split_columns
 from basisfit.terms.formula import Formula
 
 
 class Estimator(Answers, BaseEstimator):  # type: ignore[misc]
     _classifies: ClassVar[bool] = False
 
-    def _settings(self, inputs: Inputs) -> Settings:
+    def _settings(self, options: Options, inputs: Inputs) -> Settings:
         raise NotImplementedError
 
-    def _parameters(self, *others: str) -> dict[str, Any]:
-        """All of its own, but for some."""
-        return {name: getattr(self, name) for name in self._get_param_names() if name not in others}
+    def _parameters(self) -> Options:
+        return {name: getattr(self, name) for name in self._get_param_names()}
 
     def _formula(self) -> Formula:
         return formula_of(getattr(self, "formula", None))
@@ -55,13 +55,21 @@ class Estimator(Answers, BaseEstimator):  # type: ignore[misc]
             raise BasisfitError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         return X if in_dask(X, y, *others) or has_names(X) or is_series(X) else _checked(X)
 
-    def _fit_table(self, X: Any, table: Any, roles: Roles, flat: bool, classes: Classes | None = None) -> None:
-        inputs = {name: table.kinds[name] for name in roles.inputs}
-        if is_named(X) and (kept := inputs_in(self._formula(), inputs)) != inputs:
-            settings = type(self)(**by_name(self._parameters(), inputs, kept))._settings(kept)
-            roles = replace(roles, inputs=tuple(kept))
-        else:
-            settings = self._settings(inputs)
+    def _narrowed(self, X: Any) -> tuple[Any, Options]:
+        """A frame without the columns that a formula leaves out, and the parameters as they then stand."""
+        options = self._parameters()
+        if options.get("formula") is None or not has_names(X):
+            return X, options
+        series = split_columns(likeness(X) if is_lazy(X) else X)
+        kept = inputs_in(self._formula(), list(series))
+        if is_lazy(X):
+            return X[[column for column in X.columns if str(column) in kept]], by_name(options, list(series), kept)
+        return {name: series[name] for name in kept}, by_name(options, list(series), kept)
+
+    def _fit_table(
+        self, X: Any, options: Options, table: Any, roles: Roles, flat: bool, classes: Classes | None = None
+    ) -> None:
+        settings = self._settings(options, {name: table.kinds[name] for name in roles.inputs})
         settings = replace(settings, classes=classes, zones=table.spelling.zones)
         fit, searches = fit_models(table, roles, settings, cluster.Cluster() if is_lazy(X) else None)
         notes = (*table.spelling.notes, *fit.notes)
@@ -92,7 +100,7 @@ class Estimator(Answers, BaseEstimator):  # type: ignore[misc]
         columns = Columns(y or (), x, weight, group, exclude, category, exposure, self._classifies, time)
         columns = columns.with_formula(self._formula())
         with columns.open(paths, ReadOptions(**read_options)) as table:
-            self._keep(*fit_table(table, columns, self._settings, progress, scheduler))
+            self._keep(*fit_table(table, columns, partial(self._settings, self._parameters()), progress, scheduler))
         return self
 
     @property

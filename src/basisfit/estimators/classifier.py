@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from basisfit.errors import BasisfitError
 from basisfit.estimators.adapter import Estimator, in_dask
 from basisfit.estimators.labels import classes_of, labelled, one_column
-from basisfit.estimators.options import BasisOption, Inputs, PeriodOption, ShapeOption, shrinkage_options
+from basisfit.estimators.options import BasisOption, Inputs, Options, PeriodOption, ShapeOption, shrinkage_options
 from basisfit.estimators.output import Settings
 from basisfit.estimators.result import Probabilities, Result
 from basisfit.model.fit import Fit
@@ -54,10 +54,10 @@ class BasisClassifier(ClassifierMixin, Estimator, Probabilities):  # type: ignor
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
         """Fit labels of any type. Rows with the same entry in `groups` share an effect."""
-        X = self._checked_inputs(X, y, sample_weight, groups, time)
+        X, options = self._narrowed(self._checked_inputs(X, y, sample_weight, groups, time))
         others = {"time": time, "labels": self._formula().factors}
         if is_lazy(X):
-            self._fit_table(X, *lazy_table_of(X, y, sample_weight, groups, classify=True, **others), flat=True)
+            self._fit_table(X, options, *lazy_table_of(X, y, sample_weight, groups, classify=True, **others), flat=True)
             return self
         name, values = one_column(y)
         if not has_names(y) and np.ndim(y if hasattr(y, "ndim") else np.asarray(y)) == 2:
@@ -73,7 +73,7 @@ class BasisClassifier(ClassifierMixin, Estimator, Probabilities):  # type: ignor
             raise BasisfitError(f"column {name!r} has {len(distinct)} class: a classifier needs rows of two or more")
         classes = classes_of(name, distinct)
         self._fit_table(
-            X, *labelled(*table_of(X, {name: codes}, sample_weight, groups, **others), classes), True, classes
+            X, options, *labelled(*table_of(X, {name: codes}, sample_weight, groups, **others), classes), True, classes
         )
         self._labels = distinct
         return self
@@ -86,8 +86,8 @@ class BasisClassifier(ClassifierMixin, Estimator, Probabilities):  # type: ignor
         observed, predicted, weights = map(np.concatenate, zip(*pieces, strict=True))
         return float(accuracy_score(observed, predicted, sample_weight=weights))
 
-    def _settings(self, inputs: Inputs) -> Settings:
-        return Settings(shrinkage_options(inputs, **self._parameters()))
+    def _settings(self, options: Options, inputs: Inputs) -> Settings:
+        return Settings(shrinkage_options(inputs, **options))
 
     def _keep(self, fit: Fit, searches: Sequence[Search | None]) -> None:
         super()._keep(fit, searches)

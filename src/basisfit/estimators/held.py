@@ -9,6 +9,7 @@ from basisfit.arrays import Floats
 from basisfit.errors import BasisfitError
 from basisfit.model.fit import Fit
 from basisfit.tables.encoding import UNSEEN
+from basisfit.tables.lazy import is_lazy
 from basisfit.tables.memory import has_names, inputs_of, split_columns
 
 
@@ -27,8 +28,18 @@ def held_inputs(fit: Fit, at: Any) -> dict[int, Floats]:
         if given[j].kind == "label" and (own == UNSEEN).any():
             raise BasisfitError(f"{given[j].name!r} never had that label: choose among {list(given[j].levels[:15])}")
         if not np.isfinite(own).all():
-            raise BasisfitError(f"at lacks a value of {given[j].name!r}: give one, or leave that input out")
+            raise BasisfitError(f"a row lacks a value of {given[j].name!r}: give one, or leave that input out")
     return values
+
+
+def partial_pair(fit: Fit, A: Any, B: Any) -> tuple[Floats, Floats] | None:
+    """The encoded rows of two frames or mappings that name the same inputs, if those are not all of them."""
+    if not (has_names(A) and has_names(B)) or is_lazy(A) or is_lazy(B):
+        return None
+    names = set(split_columns(A))
+    if not (names == set(split_columns(B)) and names and names < set(fit.encoding.kinds)):
+        return None
+    return typical_rows(fit, held_inputs(fit, A)), typical_rows(fit, held_inputs(fit, B))
 
 
 def rows_to_invert(fit: Fit, column: int, at: Any, values: Floats) -> tuple[Floats, Floats]:

@@ -23,6 +23,7 @@ BasisOption = str | Basis | Sequence[str | Basis | None] | Mapping[str | int, Ba
 PeriodOption = float | Sequence[float] | Mapping[str | int, float | Sequence[float]] | None
 ShapeOption = str | Sequence[str] | Mapping[str | int, str | Sequence[str]] | None
 Inputs = Mapping[str, Kind]
+Options = dict[str, Any]  # the parameters of an estimator
 
 
 def _bases(basis: BasisOption, inputs: Inputs) -> dict[int, Basis]:
@@ -97,22 +98,23 @@ def formula_of(text: str | None) -> Formula:
     return Formula("", auto=True) if text is None else Formula.parse(text)
 
 
-def inputs_in(formula: Formula, columns: Inputs) -> dict[str, Kind]:
+def inputs_in(formula: Formula, columns: list[str]) -> list[str]:
     """Those of a table's columns that a formula uses. A constant alone still needs one, to count rows by."""
     named = {column_of(formula, name, columns) for name in formula.names}
     responses = {match(name, columns) for name in formula.responses}
     others = [name for name in columns if name not in responses][: None if formula.auto else not named]
-    return {name: kind for name, kind in columns.items() if name in named or name in others}
+    return [name for name in columns if name in named or name in others]
 
 
-def by_name(options: Mapping[str, Any], inputs: Inputs, kept: Inputs) -> dict[str, Any]:
-    """With each input that they give by position named, so that only those `kept` need be read."""
-    names, found = list(inputs), dict(options)
+def by_name(options: Options, columns: list[str], kept: list[str]) -> Options:
+    """With a name for each input that they give by its position among the columns."""
+    found = dict(options)
     if isinstance(bases := found["basis"], Sequence) and not isinstance(bases, str):
-        found["basis"] = {j: basis for j, basis in _bases(bases, inputs).items() if names[j] in kept}
+        each = _bases(bases, dict.fromkeys(columns, "number"))
+        found["basis"] = {j: basis for j, basis in each.items() if columns[j] in kept}
     for option in (option for option in ("basis", "period", "shape") if isinstance(found[option], Mapping)):
-        found[option] = {names[position(feature, inputs)]: value for feature, value in found[option].items()}
-    found["coordinates"] = found["coordinates"] and [names[position(one, inputs)] for one in found["coordinates"]]
+        found[option] = {columns[position(feature, columns)]: value for feature, value in found[option].items()}
+    found["coordinates"] = found["coordinates"] and [columns[position(one, columns)] for one in found["coordinates"]]
     return found
 
 

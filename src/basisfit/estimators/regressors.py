@@ -16,6 +16,7 @@ from basisfit.estimators.adapter import Estimator, in_dask
 from basisfit.estimators.options import (
     BasisOption,
     Inputs,
+    Options,
     PeriodOption,
     ShapeOption,
     likelihood_of,
@@ -48,11 +49,12 @@ class _Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         is in proportion to its `exposure`, such as years at risk or a number of trials. `time` orders the rows, so
         that their noise may be serially correlated.
         """
-        X = self._checked_inputs(X, y, sample_weight, groups, exposure, time)
+        X, options = self._narrowed(self._checked_inputs(X, y, sample_weight, groups, exposure, time))
         read = lazy_table_of if is_lazy(X) else table_of
         table, roles = read(X, y, sample_weight, groups, exposure, time, labels=self._formula().factors)
         y = likeness(y) if is_lazy(y) else y
-        self._fit_table(X, table, roles, not has_names(y) and len(getattr(y, "shape", None) or as_array(y).shape) == 1)
+        flat = not has_names(y) and len(getattr(y, "shape", None) or as_array(y).shape) == 1
+        self._fit_table(X, options, table, roles, flat)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
@@ -67,6 +69,10 @@ class _Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         if self.robust not in (True, False):
             raise BasisfitError(f"robust must be True or False, not {self.robust!r}")
         return bool(self.robust)
+
+
+def _without(options: Options, *names: str) -> Options:
+    return {name: value for name, value in options.items() if name not in names}
 
 
 def _compared(model: Result, roles: list[str], X: Any, y: Any, *extras: Any) -> tuple[Floats, Floats, Floats]:
@@ -127,8 +133,8 @@ class BasisRegressor(_Regressor):
         self.max_terms = max_terms
         self.robust = robust
 
-    def _settings(self, inputs: Inputs) -> Settings:
-        structure = shrinkage_options(inputs, **self._parameters("family", "robust"))
+    def _settings(self, options: Options, inputs: Inputs) -> Settings:
+        structure = shrinkage_options(inputs, **_without(options, "family", "robust"))
         return Settings(structure, self._is_robust(), likelihood=likelihood_of(self.family))
 
     def _keep(self, fit: Fit, searches: Sequence[Search | None]) -> None:
@@ -184,8 +190,8 @@ class ProjectionRegressor(_Regressor):
         self.max_dimensions = max_dimensions
         self.robust = robust
 
-    def _settings(self, inputs: Inputs) -> Settings:
-        return Settings(projection_options(inputs, **self._parameters("robust")), self._is_robust())
+    def _settings(self, options: Options, inputs: Inputs) -> Settings:
+        return Settings(projection_options(inputs, **_without(options, "robust")), self._is_robust())
 
     def _keep(self, fit: Fit, searches: Sequence[Search | None]) -> None:
         super()._keep(fit, searches)
@@ -217,7 +223,7 @@ class ProjectionRegressor(_Regressor):
                 "this fit kept no statistics: give partial_fit all the rows, or use basisfit.Statistics"
             )
         statistics = self._statistics.add(X, y, sample_weight, exposure)
-        options = self._settings(self._fit.encoding.kinds).method
+        options = self._settings(self._parameters(), self._fit.encoding.kinds).method
         assert isinstance(options, Projection)
         self._keep(*renewed(statistics, self._searches, options))
         self._statistics = statistics

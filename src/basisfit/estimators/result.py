@@ -19,7 +19,7 @@ from basisfit.answers.targets import Target, cdf, noise_std, quantiles, supporte
 from basisfit.answers.terms import term_records
 from basisfit.arrays import Flags, Floats
 from basisfit.errors import BasisfitError
-from basisfit.estimators.held import rows_to_invert
+from basisfit.estimators.held import partial_pair, rows_to_invert
 from basisfit.estimators.labels import class_codes
 from basisfit.estimators.lazy_prediction import answer_lazily, times_lazily
 from basisfit.model.fit import Fit
@@ -229,9 +229,13 @@ class Answers:
         return np.array([column.numbers(columns[column.name])[0] for column in inputs])
 
     def contrast(self, A: Any, B: Any, level: float = 0.95, ratio: bool = False) -> Inference:
-        """The mean at each row of A less that at the same row of B, or their `ratio`. Either may have just one row."""
-        found = contrast(self._fit, self._encoded(A), self._encoded(B), level, ratio)
-        return Inference(*self._shaped(found))
+        """The mean at each row of A less that at the same row of B, or their `ratio`. Either may have just one row.
+
+        Inputs that both leave out are held at their median or commonest label.
+        """
+        fit = self._fit
+        first, second = partial_pair(fit, A, B) or (self._encoded(A), self._encoded(B))
+        return Inference(*self._shaped(contrast(fit, first, second, level, ratio)))
 
     def invert(self, value: Any, feature: int | str = 0, at: Any = None, level: float = 0.95) -> Inference:
         """The input at which the mean equals each value, or NaN if it never does within the data.

@@ -1,6 +1,6 @@
 """The terms of a formula, once its names are columns of a table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -58,7 +58,7 @@ def named_terms(formula: Formula, inputs: Mapping[str, ColumnKind]) -> tuple[Nam
     return tuple(found)
 
 
-def column_of(formula: Formula, name: Name, columns: Mapping[str, ColumnKind]) -> str:
+def column_of(formula: Formula, name: Name, columns: Collection[str]) -> str:
     """The one that a name means, in any letter case."""
     if (found := match(name.text, columns)) is None:
         formula.refuse(name.start, name.stop, f"the table has no such input. {suggestion(name.text, columns)}")
