@@ -38,8 +38,7 @@ def explore(pilot: Data, data: Data, structure: Structure) -> list[Candidate]:
     if marginals and not structure.cycles:
         if not even or pilot.count < _EVEN_DESIGN_ROWS:
             candidates.append(aligned("ranked"))
-        # Polynomials need a smooth function, and no empty corner.
-        if even and not candidates[0].saturated and not structure.constraints:
+        if even and not candidates[0].saturated:  # polynomials need a smooth function, and no empty corner
             candidates.append(aligned("polynomial"))
     leader = max(candidates, key=lambda candidate: candidate.evidence)
     if (basis := turned_basis(data, structure, leader, budget.resolution)) is not None:

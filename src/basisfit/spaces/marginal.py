@@ -14,7 +14,6 @@ from basisfit.spaces.coordinate import Bend, Coordinate
 from basisfit.tuning import TUNING
 
 _TAIL_SCALES = 5.0  # the margin beyond the data, in mean spacings of the most extreme values
-_TIGHT = 1e-3  # a margin, in widths of the bulk
 _FENCE = 6.0  # in interquartile ranges: what lies farther out is put on a logarithmic scale
 
 
@@ -81,14 +80,6 @@ class Marginal:
         for name in ("_scales", "squeezed"):
             vars(narrower).pop(name, None)
         vars(narrower)["clamp"] = self.clamp
-        return narrower
-
-    def tight(self) -> "Marginal":
-        """The marginal whose functions level off right at the ends of the data."""
-        narrower, margin = copy(self), _TIGHT * (self.bulk[1] - self.bulk[0] or 1.0)
-        for name in ("_scales", "squeezed", "clamped"):
-            vars(narrower).pop(name, None)
-        vars(narrower)["clamp"] = replace(self.clamp, below=margin, above=margin)
         return narrower
 
     def counted(self, edges: Floats, masses: Floats) -> "Marginal":

@@ -65,6 +65,14 @@ def polynomial_axis(marginal: Marginal, count: int) -> Axis:
     return Axis(marginal.squeezed, Legendre(float(low), float(high)), count + 1, 2**0.5 * np.eye(count + 1)[1:])
 
 
+def as_spline(axis: Axis, marginal: Marginal) -> Axis:
+    """The cubic splines that interpolate an axis along the marginal, whose bounds are easier to find."""
+    spline = marginal.spline(2 * len(axis))
+    points, interpolate = collocation(spline)
+    unclamped = replace(axis, coordinate=replace(axis.coordinate, bends=axis.coordinate.bends[1:]))
+    return Axis(marginal.clamped, spline, spline.size, unclamped.along(points) @ interpolate.T)
+
+
 def cycle_axis(column: int, start: float, period: float, harmonics: int, clock: Clock | None = None) -> Axis:
     """Cosine and sine of each harmonic of a period, with unit mean square."""
     mixing = (2 * np.pi) ** 0.5 * np.eye(2 * harmonics + 1)[1:]

@@ -35,9 +35,6 @@ class Plain:
 def arranged(data: Data, structure: Structure) -> Data:
     """With the groups of `re` as factors, no plain category among those, and no input that a formula lacks."""
     variables, named = data.variables, structure.named
-    # An interaction would have to keep the shape in the margins too, where no row says how, and would bend the rest.
-    if structure.constraints and len(variables.used) > 1:
-        variables = replace(variables, marginals={c: marginal.tight() for c, marginal in variables.marginals.items()})
     groups = {term.inputs[0] for term in named if term.kind == "re"}
     wanted = {column for term in named for column in term.columns} if structure.fixed else set(variables.sources)
     large = {factor.column for factor in data.factors if not factor.group}

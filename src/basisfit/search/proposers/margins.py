@@ -16,7 +16,8 @@ from basisfit.spaces.axis import Axis
 from basisfit.spaces.clock import MONTH, Part
 from basisfit.spaces.coordinate import Coordinate
 from basisfit.spaces.marginal import Marginal
-from basisfit.spaces.smooth_axes import calendar_axis, category_axis, cycle_axis, polynomial_axis, wave_axis
+from basisfit.spaces.smooth_axes import as_spline, calendar_axis, category_axis, cycle_axis, polynomial_axis, wave_axis
+from basisfit.terms.constraints import has_control_values
 from basisfit.terms.given import straight_sets, uncentred
 from basisfit.terms.named import InputSet
 from basisfit.terms.products import Margin, ProductBasis
@@ -130,7 +131,10 @@ def aligned_basis(data: Data, structure: Structure, style: Style, count: int) ->
     """A margin of up to `count` functions along each input."""
     margins = list(_settled_margins(data, structure, style, count))
     for column in structure.free(data.variables.smooth):
-        margins += _smooth_margins(data.variables.marginals[column], column, style, count)
+        marginal = data.variables.marginals[column]
+        for margin in _smooth_margins(marginal, column, style, count):
+            bounded = has_control_values(margin.axis) or not structure.constraints
+            margins.append(margin if bounded else replace(margin, axis=as_spline(margin.axis, marginal)))
     return _within_formula(ProductBasis(tuple(margins), structure.max_interaction), data, structure)
 
 
