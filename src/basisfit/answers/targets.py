@@ -100,7 +100,7 @@ class Target:
 
         # A link keeps the sign of a slope, but not that of a curvature.
         known = [c if self._plain else replace(c, curvature=0) for c in models[0].constraints if c.slope or self._plain]
-        shaped = shapes.tightened(of_mean, known, self.fit.support, self.column, self.order)
+        shaped = shapes.tightened(self.values, of_mean, known, self.fit.support, (self.column, self.order))
 
         def ends(x: Floats, exposure: Floats | float = 1.0) -> Floats:
             if kind == "prediction":

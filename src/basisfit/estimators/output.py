@@ -191,7 +191,7 @@ def _estimate(data: Data, settings: Settings) -> Job[tuple[Estimate, Search | No
     if isinstance(method, Projection):
         return (yield from project(data, method))
     estimate = yield from shrink(data, method)
-    return with_shapes(estimate, method.constraints, estimate.data.sample, Linearisation(Gaussian())), None
+    return with_shapes(estimate, method.constraints, data.sample, Linearisation(Gaussian())), None
 
 
 def _pilot(complete: Data, settings: Settings, at: Linearisation) -> tuple[Estimate, list[Block]]:

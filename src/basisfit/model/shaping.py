@@ -23,10 +23,10 @@ from basisfit.spaces.tensor import TensorSpace
 from basisfit.terms.constraints import Cone, Constraint
 
 _ROWS, _ROWS_FOR_A_FUNCTION = 4000, 8  # that measure the distance between two functions
-_EVERYWHERE = 1e-5  # the weight of the coefficients themselves in that distance, for where there are no rows
+_EVERYWHERE = 5e-3  # the weight of the coefficients themselves in that distance, for where there are no rows
 _CUTS = 60  # rounds of adding inequalities; `completion` makes up whatever is then left
-_NEGLIGIBLE = 1e-7  # a move, where y has a spread of 1
-_SCORING_STEPS = 4
+_NEGLIGIBLE = 1e-6  # a move, where y has a spread of 1
+_SCORING_STEPS, _SETTLED = 12, 1e-3
 
 
 def with_shapes(estimate: Estimate, constraints: Sequence[Constraint], observed: Rows, at: Linearisation) -> Estimate:
@@ -72,7 +72,10 @@ def _nearest(start: Block, constraints: Sequence[Constraint], rows: Rows, at: Li
     rows = replace(rows, y=at.likelihood.link.mean(at.centre + at.scale * start(rows.x)))
     for _ in range(1 if at.likelihood.linear else _SCORING_STEPS):
         working = replace(at, predictor=at.unscaled([Block(space, found)]), dispersion=np.inf)(rows)
-        found = _projected(accumulate(space, working), start.coefficients, cones)
+        sums, before = accumulate(space, working), found
+        found = _projected(sums, start.coefficients, cones)
+        if (found - before) @ sums.gram @ (found - before) < _SETTLED * sums.count:
+            break
     return found
 
 
@@ -82,19 +85,22 @@ def _projected(sums: Sums, start: Floats, cones: Sequence[Cone]) -> Floats:
     from scipy.optimize import nnls
 
     weight = float(sums.gram.diagonal().max())
-    factor = np.linalg.cholesky(sums.gram / weight + _EVERYWHERE * np.eye(len(start)))
-    free = point = solve_triangular(factor, sums.cross / weight + _EVERYWHERE * start, lower=True)
+    ridge = _EVERYWHERE * (sums.gram.diagonal() / weight + 1 / len(start))
+    factor = np.linalg.cholesky(sums.gram / weight + np.diag(ridge))
+    free = point = solve_triangular(factor, sums.cross / weight + ridge * start, lower=True)
     normals = np.empty((len(start), 0))
-    for _ in range(_CUTS):
+    for done in range(_CUTS):
         found = solve_triangular(factor.T, point)
         rows = np.vstack([cone.tightest(found) for cone in cones])
-        fresh = solve_triangular(factor, rows[rows @ found < 0].T, lower=True)
-        fresh /= np.linalg.norm(fresh, axis=0)
-        if not (point @ fresh < -_NEGLIGIBLE).any():
+        fresh = solve_triangular(factor, rows[rows.any(axis=1)].T, lower=True)
+        slacks = point @ (fresh := fresh / np.linalg.norm(fresh, axis=0))
+        if slacks.min() > -_NEGLIGIBLE:
             break
-        normals = np.hstack([normals, fresh])
+        # Without interactions the inequalities never change, so that the first round settles them all.
+        normals = np.hstack([normals, fresh[:, slacks < 0] if done else fresh])
         multipliers = nnls(normals, -free, maxiter=30 * normals.shape[1])[0]
-        point, normals = free + normals @ multipliers, normals[:, multipliers > 0]
+        point = free + normals @ multipliers
+        normals = normals[:, multipliers > 0]
     return np.asarray(solve_triangular(factor.T, point))
 
 

@@ -158,7 +158,8 @@ class LevelSums:
 def _retuned(factor: Factor, effects: Floats, mass: Floats, noise: float) -> Factor:
     """MacKay's update. The fit's constant has already taken about one level's worth."""
     dimension = float(np.sum(mass / (mass + factor.ratio))) * max(1 - 1.5 / factor.levels, 0.3)
-    return replace(factor, ratio=float(np.clip(noise * dimension / (effects @ effects + 1e-300), *_RATIOS)))
+    spread = max(float(effects @ effects), noise * dimension / _RATIOS[1], 1e-300)
+    return replace(factor, ratio=max(noise * dimension / spread, _RATIOS[0]))
 
 
 def _conjugate_gradients(overlap: Any, ratios: Floats, diagonal: Floats, totals: Floats) -> Floats:

@@ -67,10 +67,10 @@ def _least_squares(plain: Candidate, data: Data, shape: Shape) -> Job[Estimate]:
     """A formula of plain terms keeps the estimates that any other program gives, and gets sandwich errors."""
     weighted = reweighed(data, shape)
     efficient = yield from Candidate.fitted(plain.terms, weighted)
-    [meat] = yield from reweighed(data, shape, 2).sums([plain.space])
-    solution, bread = Stack([efficient], np.ones(1)).solution(), plain.posterior.root
-    if data.factors or data.serial:  # the sandwich is for independent rows
-        return Estimate(solution, weighted, shape)
+    stack, bread = Stack([efficient], np.ones(1)), plain.posterior.root
+    if data.factors or data.serial:  # no sandwich for dependent rows, but the gap between the fits shows what is lost
+        return Estimate(stack.solution([plain.posterior.mean - efficient.posterior.mean]), weighted, shape)
+    solution, [meat] = stack.solution(), (yield from reweighed(data, shape, 2).sums([plain.space]))
     spectrum, directions = np.linalg.eigh(meat.mixed(bread.T).gram * solution.noise_variance)
     block = Block.with_errors(plain.space, plain.posterior.mean, bread @ directions * np.sqrt(np.maximum(spectrum, 0)))
     return Estimate(replace(solution, members=(replace(solution.members[0], block=block),)), weighted, shape)

@@ -66,7 +66,7 @@ class _Panel:
             inner = np.eye(size) + covariance @ grams
             doubts = np.linalg.solve(inner, np.broadcast_to(covariance, inner.shape))
             effects = doubts @ crosses
-            noise = max(self.squares - float(np.sum(effects * crosses)), 1e-9 * self.squares) / self.count
+            noise = max(self.squares - float(np.sum(effects * crosses)), 1e-9 * self.squares, 1e-200) / self.count
             before, found = found, -(np.linalg.slogdet(inner)[1].sum() + self.count * np.log(noise)) / 2
             if found < before + _SETTLED:
                 break
