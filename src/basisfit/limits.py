@@ -6,5 +6,6 @@ MAX_CLASSES = 200
 MAX_TERMS = 5_000
 MAX_LEVELS = 100_000
 MAX_FORMULA_LENGTH = 20_000  # characters
+MAX_SUGGESTED = 2_000  # rows in one batch
 MAX_DRAWN = 200_000_000  # numbers in one sample: draws, times rows or functions
 MAX_MODEL_BYTES = 1 << 30

@@ -62,6 +62,14 @@ class Tuning:
     unseen_bias: float = 1.5  # the squared bias on many rows, over the part that cells of the inputs show
     turning_error: float = 2.0  # the error variance that each number in a turned axis adds on many rows, as dimensions
 
+    hopeless_evidence: float = 8.0  # by which noise must beat a first exact process, for no other to be tried
+    # Suggesting rows.
+    roughness_step: float = 1.0
+    roughness_floor: float = 0.1
+    roughness_power: float = 0.25
+    suggested_drift: float = 1.0
+    suggested_noise: float = 1.0
+
     drift: float = 1.5  # the standard error for each width of distance from the data, in spreads of the signal
 
 

@@ -57,7 +57,7 @@ class Estimator(Answers, BaseEstimator):  # type: ignore[misc]
 
     def _narrowed(self, X: Any) -> tuple[Any, Options]:
         """A frame without the columns that a formula leaves out, and the parameters as they then stand."""
-        options = self._parameters()
+        options, self._library = self._parameters(), type(likeness(X) if is_lazy(X) else X).__module__.partition(".")[0]
         if options.get("formula") is None or not has_names(X):
             return X, options
         series = split_columns(likeness(X) if is_lazy(X) else X)

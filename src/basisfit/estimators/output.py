@@ -22,6 +22,7 @@ from basisfit.projection.estimator import Search, project
 from basisfit.projection.options import Projection
 from basisfit.search.estimator import shrink, too_many_levels
 from basisfit.search.families import Comparison, Values, is_exact, is_too_regular, simplest
+from basisfit.search.interpolation import interpolated
 from basisfit.search.lack_of_fit import lack_of_fit
 from basisfit.search.linked import scored
 from basisfit.search.omitted import with_omitted
@@ -132,7 +133,7 @@ def _attempted(prepare: Callable[..., Prepared], values: Values, settings: Setti
     if settings.likelihood is None:
         return (yield from _chosen(prepare, values, settings))
     if settings.likelihood.linear:
-        return (yield from _gaussian(prepare(additive=True), settings))
+        return _interpolating((yield from _gaussian(prepare(additive=True), settings)), settings)
     return (yield from _linked(prepare(additive=False), values, settings.likelihood, settings))
 
 
@@ -145,10 +146,22 @@ def _chosen(prepare: Callable[..., Prepared], values: Values, settings: Settings
         if not is_too_regular(other.fitted):
             return other
     gaussian = yield from _gaussian(prepare(additive=True), settings)
+    exact = _interpolating(gaussian, settings)
     if rival is None or not (comparison := Comparison(gaussian.fitted)).worth_fitting(rival):
-        return gaussian
+        return exact
     other = other or (yield from _linked(prepare(additive=False), values, rival, settings))
-    return other if comparison.prefers(other.fitted) else gaussian
+    beaten = exact is not gaussian and comparison.errs_less(exact.fitted, other.fitted)
+    return other if comparison.prefers(other.fitted) and not beaten else exact
+
+
+def _interpolating(gaussian: _Attempt, settings: Settings) -> _Attempt:
+    """It is only for rows of which the user has said nothing, and that are all sound."""
+    fitted, data = gaussian.fitted, gaussian.prepared.data
+    if settings.method != Structure() or settings.robust or gaussian.offsets or data.sample.exposure is not None:
+        return gaussian
+    if (estimate := interpolated(fitted.estimate, data)) is fitted.estimate:
+        return gaussian
+    return replace(gaussian, fitted=replace(fitted, estimate=estimate, dimension=estimate.solution.dimension))
 
 
 def _linked(prepared: Prepared, values: Values, likelihood: Likelihood, settings: Settings) -> Job[_Attempt]:

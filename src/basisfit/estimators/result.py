@@ -22,6 +22,7 @@ from basisfit.errors import BasisfitError
 from basisfit.estimators.held import partial_pair, rows_to_invert
 from basisfit.estimators.labels import class_codes
 from basisfit.estimators.lazy_prediction import answer_lazily, times_lazily
+from basisfit.estimators.suggesting import in_form, suggested_columns
 from basisfit.model.fit import Fit
 from basisfit.passes.runner import threaded_map
 from basisfit.saving import file
@@ -46,6 +47,7 @@ class Answers:
     """
 
     _labels: np.ndarray | None = None  # a classifier's, where it holds them in a type that a file cannot
+    _library = ""  # that of the frame which was fitted
 
     @property
     def _fit(self) -> Fit:
@@ -295,6 +297,14 @@ class Answers:
         """
         encoding = self._fit.encoding
         return [{"output": model.name} | own for model in self._fit.models for own in term_records(model, encoding)]
+
+    def suggest(self, n: int, bounds: Any = None, seed: Any = None) -> Any:
+        """The next n rows to measure, which most lower the error over the range of the data, in the form that X had.
+
+        `bounds` replace that range: (low, high) for each input in turn, or a mapping that gives some inputs such a
+        pair, one value to hold, or a list of labels. A loaded model with named inputs gives a mapping of columns.
+        """
+        return in_form(suggested_columns(self._fit, n, bounds, seed), self._fit, self._library)
 
     def summary(self) -> "Summary":
         """What was fitted, how well, and what matters: for printing, a notebook or `.to_dict()`."""

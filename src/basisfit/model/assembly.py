@@ -62,7 +62,8 @@ def assemble(fitted: Fitted, offsets: list[Block], rows: int, encoding: Encoding
     )
     hidden = _HIDDEN_UNDER_A_LINK / at.scale if at.likelihood.link.ratio else noise.level
     drift, checks = drift_of(fitted.blocks, data, hidden), tuple[str, ...]()
-    if solution.noise_variance > 1e-12 and residuals.y.std() > 0 and _runs(data) > _FEWEST_RUNS * bool(data.serial):
+    noisy = solution.noise_variance > 1e-12 and solution.held_out is None
+    if noisy and residuals.y.std() > 0 and _runs(data) > _FEWEST_RUNS * bool(data.serial):
         left_out = at.centre + at.scale * (part.sample.y - residuals.y / free)
         standard = residuals.y * np.sqrt(residuals.weights / free / observed.weights**fitted.weighting.excess)
         noise, scores = _with_distribution(noise, fitted, observed, left_out, standard)
@@ -159,6 +160,8 @@ def _freedom(estimate: Estimate, dimension: float) -> float:
     data = estimate.data
     if data.noise is not None:
         return _KNOWN_FREEDOM
+    if estimate.solution.held_out is not None:  # each row shows the size of the function itself
+        return data.count - 1.0
     freedom = (data.effective_count - dimension) * _runs(data) / data.count
     if estimate.shape is not None:  # each part of the range has only its own rows to go on
         freedom /= 5

@@ -40,7 +40,7 @@ def continuation(blocks: Sequence[Block], data: Data, time: int | None, settled:
     trends = [without_cycles(block) for whole in blocks for block in whole.parts]
     clamps = {
         axis.coordinate.columns[0]: axis.coordinate
-        for block in trends
+        for block in trends[::-1]  # so that the leader has the last word
         for axis in block.space.axes
         if len(axis.coordinate.columns) == 1 and axis.coordinate.bends and axis.coordinate.bends[0].high < _FAR
     }

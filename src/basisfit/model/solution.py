@@ -17,7 +17,7 @@ from basisfit.spaces.block import Block
 from basisfit.spaces.space import Space
 
 # What stopped the fit from resolving more detail.
-Limit = Literal["noise", "stability", "terms", "precision", "fixed"]
+Limit = Literal["noise", "stability", "terms", "precision", "fixed", "rows"]
 
 MOST_LEVERAGE = 0.95  # beyond it, a row's residual says nothing about its error when left out
 _NOTABLE_LEVERAGE = 0.02  # on average
@@ -36,6 +36,7 @@ class Solution:
     refit: Callable[[Sums], Floats] | None = None  # the leader's coefficients, where they are not linear in its sums
     priors: tuple[Prior, ...] = ()  # of the leader's terms, as they were tuned
     corrections: tuple[Block, ...] = ()  # that give the sum a shape
+    held_out: Floats | None = None  # what `left_out` gives, for a fit that passes through its rows
 
     @property
     def blocks(self) -> list[Block]:
@@ -49,7 +50,13 @@ class Solution:
 
     def left_out(self, data: Data) -> Floats:
         """The sample's residuals as if each row had been left out, with the smoothing held fixed."""
+        if self.held_out is not None:
+            return self.held_out
         return data.residuals(self.blocks).y / (1 - self.leverages(data.sample))
+
+    def optimism(self, data: Data) -> float:
+        """The factor by which the choice of its functions makes their squares too small."""
+        return float((1 - min(self.chosen / data.effective_count, MOST_LEVERAGE)) ** -2)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from basisfit.arrays import Floats, Integers
 from basisfit.likelihoods.linearisation import Linearisation
 from basisfit.model.level_effects import level_leverages
 from basisfit.model.model import Quality
-from basisfit.model.solution import MOST_LEVERAGE, Estimate, Solution
+from basisfit.model.solution import Estimate, Solution
 from basisfit.passes.data import Data
 from basisfit.passes.jobs import finish
 from basisfit.passes.sums import Rows, Sums
@@ -27,16 +27,17 @@ def held_out(estimate: Estimate, levels: Sequence[Block], left_out: Floats, time
     data, solution = estimate.data, estimate.solution
     rows, scheme = data.sample, "leave-one-out"
     group = next((factor for factor in data.factors if factor.group), None)
-    if not data.complete:
+    if solution.held_out is not None:
+        left_out = solution.held_out
+    elif not data.complete:
         scheme = "a sample of the rows"
         if group is not None:  # a new group's effect is not known
             left_out = replace(data, factors=()).residuals([*solution.blocks, *levels]).y
     elif group is not None:
         scheme = "folds of whole groups"
         folds = np.unique(rows.x[group.column], return_inverse=True)[1] % _FOLDS
-        left_out = _fold_residuals(
-            replace(solution, refit=None), levels, data, folds
-        )  # other groups share the features
+        unrefitted = replace(solution, refit=None)  # other groups share the features
+        left_out = _fold_residuals(unrefitted, levels, data, folds)
     elif time is not None and len(rows) >= 2 * _FOLDS:
         scheme = "blocks of time"
         ranks = np.searchsorted(np.sort(rows.x[time]), rows.x[time])
@@ -46,7 +47,7 @@ def held_out(estimate: Estimate, levels: Sequence[Block], left_out: Floats, time
 
 def quality(estimate: Estimate, at: Linearisation, observed: Rows, scheme: str, predictor: Floats) -> Quality:
     """From what `held_out` returns."""
-    optimism = (1 - min(estimate.solution.chosen / estimate.data.effective_count, MOST_LEVERAGE)) ** -2
+    optimism = estimate.solution.optimism(estimate.data)
     mean = at.likelihood.link.mean(at.centre + at.scale * predictor)
     overall = np.full(len(observed), np.average(observed.y, weights=observed.weights * observed.units))
     error, variance = (

@@ -17,6 +17,7 @@ _LIMITS = {
     "stability": "limited by the stability test, which refused a larger model that scored better",
     "terms": "limited by the budget of terms: the data hold more detail",
     "precision": "limited by rounding: the fit is exact",
+    "rows": "limited by the number of rows, which seem free of noise: suggest says where to add some",
     "fixed": "fixed beforehand",
 }
 _PARAMETERS = {

@@ -235,7 +235,7 @@ class Model(Record):
     drift: tuple[float, ...]
     rows: int
     dimension: float
-    limit: Literal["noise", "stability", "terms", "precision", "fixed"]
+    limit: Literal["noise", "stability", "terms", "precision", "fixed", "rows"]
     quality: Quality
     selection: Selection | None
     determined_by: tuple[str, ...]

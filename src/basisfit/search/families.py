@@ -8,7 +8,7 @@ from basisfit.arrays import Floats
 from basisfit.likelihoods import Binomial, Gamma, Identity, Likelihood, Log, NegativeBinomial, Poisson, Tweedie
 from basisfit.likelihoods.base import is_whole
 from basisfit.model.fitted import Fitted
-from basisfit.model.solution import MOST_LEVERAGE, affordable_rows
+from basisfit.model.solution import affordable_rows
 from basisfit.passes.profile import Range
 from basisfit.passes.serial import whole_series
 from basisfit.passes.sums import Rows
@@ -92,7 +92,8 @@ class Values:
 
 
 def is_exact(fitted: Fitted) -> bool:
-    return fitted.estimate.solution.noise_variance < NOISE_FREE
+    solution = fitted.estimate.solution
+    return solution.noise_variance < NOISE_FREE or solution.held_out is not None
 
 
 def is_too_regular(fitted: Fitted) -> bool:
@@ -156,6 +157,10 @@ class Comparison:
         )
         return bool(self._worth * gain > _handicap(other.at.likelihood) and (ratio <= 1 or tolerated))
 
+    def errs_less(self, first: Fitted, second: Fitted) -> bool:
+        one, other = (self._squares(fitted, fitted.left_out(self._rows)[0]) for fitted in (first, second))
+        return one < other
+
     def _describes(self, likelihood: Likelihood, mean: Floats, variance: Floats) -> bool:
         """By Neyman's smooth test of the normal scores: their first four moments, and their spread along the mean."""
         from scipy.special import ndtr
@@ -171,8 +176,9 @@ class Comparison:
         # Two fits of a series can share the same misses out differently between trend and noise.
         if serial := whole_series(estimate.data.serial):
             return float(np.sum(serial.whiten(errors[None], self._rows) ** 2) * (1 - serial.correlation**2))
-        optimism = (1 - min(estimate.solution.chosen / estimate.data.effective_count, MOST_LEVERAGE)) ** -2
-        return float(optimism * self._rows.weights @ errors**2)
+        if (held_out := estimate.solution.held_out) is not None:
+            errors = fitted.at.scale * held_out
+        return float(estimate.solution.optimism(estimate.data) * self._rows.weights @ errors**2)
 
     def _log_densities(self, likelihood: Likelihood, mean: Floats, variance: Floats) -> Floats:
         """Of an interval as wide as the rounding of y, so that counts, exact zeros and densities can be compared."""

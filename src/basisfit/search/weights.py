@@ -20,7 +20,7 @@ def weighting_of(fitted: Fitted, mean_weight: float) -> Weighting | None:
         fitted.observed.thinned(count).weights,
     )
     sizes, logs = np.abs(residuals.y) * np.sqrt(residuals.weights / fitted.free(residuals)), np.log(weights)
-    if trials or logs.std() < 1e-6 or np.median(sizes) < 1e-6:
+    if trials or fitted.estimate.solution.held_out is not None or logs.std() < 1e-6 or np.median(sizes) < 1e-6:
         return None
     sizes, logs = np.log(np.maximum(sizes, 1e-3 * np.median(sizes))), logs - logs.mean()
     slope = logs @ sizes / (logs @ logs)

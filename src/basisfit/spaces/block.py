@@ -50,6 +50,10 @@ class Block:
         """A multiple of the function alone."""
         return Block(self.space, factor * self.coefficients)
 
+    def weighed(self, share: float) -> "Block":
+        """As part of an average: the function and its error variance, each times the share."""
+        return Block(self.space, share * self.coefficients, None if self.root is None else self.root * share**0.5)
+
     @property
     def parts(self) -> list["Block"]:
         """The function alone, as blocks whose spaces are of one kind each."""
