@@ -1,10 +1,6 @@
-"""Replace a costly simulator, the eight-input borehole function, from 200 runs, and rank its inputs."""
-
-import warnings
+"""Replace a costly simulator, the eight-input borehole function, from 160 runs that are chosen in rounds."""
 
 import numpy as np
-from scipy.stats import qmc
-from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import basisfit as bf
 
@@ -20,28 +16,27 @@ RANGES = {
 }
 
 
-def inputs(unit):
-    return dict(zip(RANGES, qmc.scale(unit, *zip(*RANGES.values(), strict=True)).T, strict=True))
-
-
-def flow(unit):
-    radius, reach, upper, upper_head, lower, lower_head, length, conductivity = inputs(unit).values()
+def flow(runs):
+    radius, reach, upper, upper_head, lower, lower_head, length, conductivity = runs.values()
     spread = np.log(reach / radius)
     resistance = 1 + 2 * length * upper / (spread * radius**2 * conductivity) + upper / lower
     return 2 * np.pi * upper * (upper_head - lower_head) / (spread * resistance)
 
 
-runs, checks = qmc.LatinHypercube(8, rng=0).random(200), np.random.default_rng(1).uniform(size=(5000, 8))
-model = bf.BasisRegressor().fit(inputs(runs), flow(runs))
-error = np.sqrt(np.mean((model.predict(inputs(checks)) - flow(checks)) ** 2))
+checks = {name: np.random.default_rng(j).uniform(*ends, 5000) for j, (name, ends) in enumerate(RANGES.items())}
+errors = []
 
-with warnings.catch_warnings(action="ignore"):  # its optimiser reaches the bounds of the idle inputs
-    kernel = kernels.ConstantKernel() * kernels.RBF(np.ones(8))
-    process = GaussianProcessRegressor(kernel, normalize_y=True).fit(runs, flow(runs))
-process_error = np.sqrt(np.mean((process.predict(checks) - flow(checks)) ** 2))
-print(f"Test RMSE: {error:.3f}. Gaussian process: {process_error:.3f}.")
+# The first runs suit every quadratic polynomial of the inputs.
+bases = [bf.Legendre(*ends) for ends in RANGES.values()]
+X, _ = bf.optimal_design(bases, 3, 80, seed=0, index_set="total degree")
+runs = dict(zip(RANGES, X.T, strict=True))
+for seed in range(3):
+    model = bf.BasisRegressor().fit(runs, flow(runs))
+    errors.append(np.sqrt(np.mean((model.predict(checks) - flow(checks)) ** 2)))
+    print(f"{len(flow(runs))} runs: the RMSE is {errors[-1]:.3f}, where the flow varies by {flow(checks).std():.0f}.")
+    further = model.suggest(40, bounds=RANGES, seed=seed)
+    runs = {name: np.append(runs[name], further[name]) for name in RANGES}
 
-indices = model.sobol_indices()
-ranking = sorted(zip(indices.total, indices.names, strict=True), reverse=True)
-for total, name in ranking:
-    print(f"{total:6.3f}  {name}")
+ranking = model.importances()
+for record in ranking:
+    print(f"{record['share']:6.1%}  {record['input']}")

@@ -57,8 +57,8 @@ def test_american_put():
 
 def test_simulator():
     found = example("simulator")
-    assert found["error"] <= found["process_error"]
-    assert found["ranking"][0][1] == "well radius"
+    assert found["errors"][-1] < min(0.5 * found["errors"][0], 0.1)
+    assert found["ranking"][0]["input"] == "well radius"
 
 
 def test_diffusion():

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from basisfit.estimators.regressors import BasisRegressor, ProjectionRegressor
     from basisfit.estimators.result import Result, load
     from basisfit.estimators.updates import Statistics, load_statistics
+    from basisfit.spaces.optimal import optimal_design
 
 __version__ = "0.1.0"
 
@@ -44,6 +45,7 @@ __all__ = [
     "Trigonometric",
     "load",
     "load_statistics",
+    "optimal_design",
     "predict_files",
     "register_basis",
 ]
@@ -56,6 +58,7 @@ def __getattr__(name: str) -> Any:
     homes = (
         "errors",
         "bases",
+        "spaces.optimal",
         *(f"estimators.{last}" for last in ("result", "on_files", "updates", "regressors", "classifier")),
     )
     for module in homes if name in __all__ else ():

@@ -64,11 +64,9 @@ class Tuning:
 
     hopeless_evidence: float = 8.0  # by which noise must beat a first exact process, for no other to be tried
     # Suggesting rows.
-    roughness_step: float = 1.0
-    roughness_floor: float = 0.1
-    roughness_power: float = 0.25
-    suggested_drift: float = 1.0
-    suggested_noise: float = 1.0
+    roughness_power: float = 0.25  # of the squared fourth differences, by which errors are scaled up
+    suggested_drift: float = 0.1  # the share of the drift's variance that counts, as a row removes only what is near it
+    suggested_noise: float = 0.1  # that of the noise variance: in a simulator it is misfit, which a row does remove
 
     drift: float = 1.5  # the standard error for each width of distance from the data, in spreads of the signal
 

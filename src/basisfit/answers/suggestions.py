@@ -20,7 +20,7 @@ from basisfit.tuning import TUNING
 _POINTS = 1024  # over which the error is averaged. They are candidates too, with as many again nearer the faces
 _CANDIDATES_FOR_A_ROW = 4
 _APART = 0.25  # the least distance within a batch, in spacings of an even one
-_ROUGH_INPUTS = 10
+_ROUGH_INPUTS, _LONGEST_STEP, _SMOOTHEST = 10, 0.12, 0.1  # the last is a floor, as a share of the mean roughness
 _FOURTH_DIFFERENCE = np.array([1, -4, 6, -4, 1])
 _UNEXPLAINED = 1e-3  # of the error variance: a part that is local, so that some is always left to gain
 
@@ -116,10 +116,10 @@ class _Errors:
 
 def _roughness(fit: Fit, model: Model, region: Region, unit: Floats, spacing: float) -> Floats:
     """A factor near 1 for each point, from the fit's fourth differences over about the distance between rows."""
-    squares, step = np.zeros(unit.shape[1]), min(TUNING.roughness_step * spacing, 0.12)
+    squares, step = np.zeros(unit.shape[1]), min(spacing, _LONGEST_STEP)
     for column in region.free[:_ROUGH_INPUTS]:
         moved = np.repeat(unit[:, :, None], len(_FOURTH_DIFFERENCE), axis=2)
         moved[column] = np.clip(moved[column], 2 * step, 1 - 2 * step) + step * np.arange(-2, 3)
         values = model(region.rows(fit, moved.reshape(len(unit), -1))).reshape(unit.shape[1], -1)
         squares += (values @ _FOURTH_DIFFERENCE / model.scale) ** 2
-    return np.asarray((TUNING.roughness_floor + squares / (squares.mean() + 1e-20)) ** TUNING.roughness_power)
+    return np.asarray((_SMOOTHEST + squares / (squares.mean() + 1e-20)) ** TUNING.roughness_power)

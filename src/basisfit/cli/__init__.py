@@ -13,12 +13,12 @@ from typing import Annotated, NoReturn
 import typer
 
 from basisfit import __version__
-from basisfit.cli import example, fit, predict, show, study
+from basisfit.cli import design, example, fit, predict, show, study
 from basisfit.cli.shared import say
 from basisfit.errors import BasisfitError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (fit.fit, predict.predict, show.show, example.example):
+for command in (fit.fit, predict.predict, show.show, design.design, design.suggest, example.example):
     app.command()(command)
 app.add_typer(study.app, name="study")
 
@@ -83,7 +83,7 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # threads run over batches instead
     os.environ["MPLBACKEND"] = "agg"  # commands draw only into files, and a notebook's backend may not be installed
-    if sys.argv[1:2] in (["fit"], ["predict"], ["show"], ["example"]):
+    if sys.argv[1:2] in (["fit"], ["predict"], ["show"], ["suggest"], ["example"]):
         from basisfit.kernels import interpret_small_jobs
 
         interpret_small_jobs()

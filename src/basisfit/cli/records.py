@@ -1,6 +1,5 @@
 """The answers of `show` that are tables."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import combinations
@@ -19,22 +18,17 @@ Record = dict[str, Any]
 def print_records(records: Sequence[Record], as_json: bool) -> None:
     if as_json:
         print_json(records)
-        return
-    if not records:
-        return
-    import pyarrow as pa
+    elif records:
+        from basisfit.tables.files.write import write_columns
 
-    from basisfit.tables.buffers import from_numpy, from_strings
-    from basisfit.tables.files.sinks import write_text
-
-    columns = [[record[name] for record in records] for name in records[0]]
-    arrays = [from_strings(c) if isinstance(c[0], str) else from_numpy(_array(c)) for c in columns]
-    write_text([pa.RecordBatch.from_arrays(arrays, names=list(records[0]))], sys.stdout.buffer, ",")
+        write_columns({name: _array([record[name] for record in records]) for name in records[0]}, None)
 
 
 def _array(cells: list[Any]) -> np.ndarray:
     """None is a gap among dates or among numbers."""
     dated = any(isinstance(cell, datetime) for cell in cells)
+    if isinstance(cells[0], str):
+        return np.array(cells, object)
     return np.array(cells, "datetime64[us]" if dated else float if None in cells else None)
 
 

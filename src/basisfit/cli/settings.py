@@ -44,12 +44,12 @@ def _parsed(name: str, value: Any, inputs: Inputs) -> Any:
 
 
 def _bases(texts: Sequence[str], inputs: Inputs) -> dict[str, Basis | None]:
-    chosen = {column: _basis(text) for column, text in (assignment(text, list(inputs)) for text in texts)}
+    chosen = {column: basis_of(text) for column, text in (assignment(text, list(inputs)) for text in texts)}
     default = {name: chosen.get(None) for name, kind in inputs.items() if kind != "label"}
     return default | {column: basis for column, basis in chosen.items() if column is not None}
 
 
-def _basis(text: str) -> Basis | None:
+def basis_of(text: str) -> Basis | None:
     name, _, place = text.lower().partition(":")
     ends = numbers(place, "--basis") if place else []
     if name not in ("auto", *_BASES) or len(ends) not in (0, 2):

@@ -56,6 +56,15 @@ def rates(samples: Samples = 50, seed: Seed = 0, jobs: Jobs = None, only: Only =
 
 
 @app.command()
+def designs(samples: Samples = 20, seed: Seed = 0, jobs: Jobs = None, output: Output = None) -> None:
+    """Count the stable models under optimal and random designs, and check the guarantee."""
+    from basisfit.studies import designs_study
+
+    _prepare(output)
+    _deliver(designs_study(samples, seed, jobs), output)
+
+
+@app.command()
 def run(
     script: Annotated[
         Path,

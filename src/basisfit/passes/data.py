@@ -45,6 +45,7 @@ class Variables:
     categories: dict[int, int]  # column: levels, where they are few enough to interact
     clocks: dict[int, Clock] = field(default_factory=dict)  # of the dates
     levels: dict[int, int] = field(default_factory=dict)  # of every category, used or not
+    weighted: bool = False  # whether the user gave weights
     order: int | None = None  # a further column, which is no input, that gives the rows' times
 
     @property

@@ -53,7 +53,10 @@ class Preparation:
         self.variables, self.notes = _variables(self.x, self.encoding, profile.rows == len(self.batch))
         clocks = {j: _clock(self.encoding.inputs[j], zones) for j in self.variables.dates}
         self.variables = replace(
-            self.variables, clocks=clocks, order=len(self.encoding.sources) if roles.time else None
+            self.variables,
+            clocks=clocks,
+            weighted=roles.weight is not None,
+            order=len(self.encoding.sources) if roles.time else None,
         )
         for name, codes in profile.codes.items():
             written = " and ".join(f"{code:.10g}" for code in codes)

@@ -78,10 +78,10 @@ def tuned(start: Kernel, x: Floats, y: Floats) -> tuple[Kernel, float, float]:
         given = Conditioned(covariance + (nugget + floor) * np.eye(len(y)), y)
         change = (given.precision - np.outer(given.solved, given.solved) / given.scale) / 2
         others = [change * covariance / (1 + part) for part in parts]
-        costs, pulls = zip(_pooled(values[:count], *_LENGTHS), _pooled(values[count:-1], *_WEIGHTS), strict=True)
+        pulls = np.append(_pull(values[:count], *_LENGTHS), _pull(values[count:-1], *_WEIGHTS))
         gradient = [np.vdot(own, one) for some in (slopes, parts) for own, one in zip(others, some, strict=True)]
-        found.append((kernel, given.evidence - sum(costs), float(given.scale * nugget)))
-        return -found[-1][1], np.append(gradient + np.concatenate(pulls), np.trace(change) * nugget)
+        found.append((kernel, given.evidence - float(values[:-1] @ pulls) / 2, float(given.scale * nugget)))
+        return -found[-1][1], np.append(gradient + pulls, np.trace(change) * nugget)
 
     first = np.concatenate([start.log_lengths, start.log_weights, [start.log_nugget if noisy else 0]])
     bounds: Sequence[tuple[float, float]] = [(-4, 4)] * count + [(-12, 6)] * count + [(-20, 4)]
@@ -89,7 +89,6 @@ def tuned(start: Kernel, x: Floats, y: Floats) -> tuple[Kernel, float, float]:
     return max(found, key=lambda tried: tried[1])
 
 
-def _pooled(logs: Floats, of_mean: float, about_mean: float) -> tuple[float, Floats]:
-    """Minus the log prior, and its gradient."""
-    pull = (logs - logs.mean()) / about_mean**2 + logs.mean() / of_mean**2 / len(logs)
-    return float(logs @ pull) / 2, pull
+def _pull(logs: Floats, of_mean: float, about_mean: float) -> Floats:
+    """The precision of their prior, times them."""
+    return np.asarray((logs - logs.mean()) / about_mean**2 + logs.mean() / of_mean**2 / len(logs))

@@ -22,8 +22,12 @@ class NestedFits:
         statistics: Sums,
         probes: Floats | None,
         rounding: float = ROUNDING,
+        weighted: bool = False,
     ) -> None:
-        """`statistics` and `probes`, a design at points across the data, are of the collection's space."""
+        """`statistics` and `probes`, a design at points across the data, are of the collection's space.
+
+        If the rows are `weighted`, so are the probes, and the suprema in the tests are of w(x) times the usual sums.
+        """
         self.collection, self.chain = collection, chain
         self.terms = collection.terms(chain)
         self.lengths = collection.trend_size + chain.ends
@@ -35,6 +39,10 @@ class NestedFits:
         self.scores = np.zeros(len(self.terms))
         self.correct(own)
         self.christoffel = np.zeros(len(self.lengths))
+        self._weighted_norms: Floats | None = None
+        if probes is not None and weighted:
+            squares = np.cumsum(probes[self.terms[collection.trend_size :]] ** 2, axis=0)
+            self._weighted_norms = np.append(0, squares.max(axis=1, initial=0))[chain.ends]
         if probes is not None:  # sup φᵀĜ⁻¹φ / n
             sums = np.cumsum((self.inverse @ probes[self.terms]) ** 2, axis=0)
             self.christoffel = np.append(0, sums.max(axis=1))[self.lengths]
@@ -62,7 +70,8 @@ class NestedFits:
     @cached_property
     def sup_norms(self) -> Floats:
         """L(m), or NaN where the basis is not orthonormal."""
-        return np.append(0, np.cumsum(self.collection.sup_shares[self.chain.members]))[self.chain.ends]
+        plain = np.append(0, np.cumsum(self.collection.sup_shares[self.chain.members]))[self.chain.ends]
+        return plain if self._weighted_norms is None else np.where(np.isnan(plain), np.nan, self._weighted_norms)
 
     def inverse_norm(self, model: int) -> float:
         """‖Ĝ⁻¹‖ of the basis part, which is infinite where that is singular."""

@@ -20,6 +20,7 @@ from basisfit.projection.greedy import GREEDY, greedy_collection, regrown
 from basisfit.projection.nested import NestedFits
 from basisfit.projection.options import Projection
 from basisfit.spaces.block import Block
+from basisfit.spaces.radial import squared_distances
 
 _PILOT_ROWS = 6000
 _CLOSE_CALL_ROWS = (40_000, 500_000)  # between these, a tenth of the rows settles what the pilot cannot
@@ -133,11 +134,13 @@ def _grow(
     tolerance = 1e-11 if options.literal or options.gram_power else 1e-2
     # Moments in a plane lose two more digits. A term kept on the strength of those makes refinement diverge.
     rounding = ROUNDING * (100 if data.moments is not None and inputs == 2 else 1)
-    probes = None if options.gram_power else _probe_points(data, columns)
+    weighted = data.variables.weighted
+    probes = None if options.gram_power and not weighted else _probe_points(data, columns)
+    roots = np.sqrt(_weights_at(probes, data, columns)) if weighted and probes is not None else 1.0
 
     def fitted(collection: Collection, statistics: Sums) -> list[NestedFits]:
-        design = None if probes is None else collection.space.design(probes)
-        return [NestedFits(collection, chain, statistics, design, rounding) for chain in collection.chains]
+        design = None if probes is None else collection.space.design(probes) * roots
+        return [NestedFits(collection, chain, statistics, design, rounding, weighted) for chain in collection.chains]
 
     greedy = [fits for chain in chains for fits in fitted(*chain)]
     interacting = inputs + len(data.variables.categories) > 1 and inputs > 0 and data.complete
@@ -180,7 +183,9 @@ def _promising(choice: Choice, owners: list[int], budget: int, data: Data, optio
         return ranked
     inside = 0.35 if choice.noise_variance < 1e-10 else 0.6
     # Once the leader has settled, a family that is behind with more terms cannot catch up.
-    unsettled = [owner for owner in ranked[:3] if bests[owner][1] > inside * budget]
+    # Among boxes alone, the largest may have only half the functions of the set that holds it.
+    room = max(int(fits.chain.ends[-1]) for fits in choice.fits) if options.trend is None else budget
+    unsettled = [owner for owner in ranked[:3] if bests[owner][1] > inside * min(room, budget)]
     return unsettled if ranked[0] in unsettled or choice.noise_variance < 1e-10 else []
 
 
@@ -217,6 +222,14 @@ def _probe_points(data: Data, columns: tuple[int, ...]) -> Floats:
         near = marginal.distinct[np.array([[0, 1], [-1, -2]]) % len(marginal.distinct)] @ [0.7, 0.3]
         inner[column, [column, len(x) + column]] = marginal.unscaled(near)
     return np.concatenate([some, outer, between, inner], axis=1)
+
+
+def _weights_at(probes: Floats, data: Data, columns: tuple[int, ...]) -> Floats:
+    """The lesser of the two nearest rows', since a weight can rise steeply between them."""
+    rows, lines = data.sample, [data.variables.marginals[column].linear for column in columns]
+    points, others = (np.reshape([line.project(x) for line in lines], (-1, x.shape[1])) for x in (probes, rows.x))
+    nearest = np.argpartition(squared_distances(points.T, others), min(1, len(rows) - 1), axis=1)[:, :2]
+    return np.asarray(rows.weights[nearest].min(axis=1))
 
 
 def _refined(choice: Choice, data: Data, options: Projection, grid: Grid | None = None) -> Job[Choice]:

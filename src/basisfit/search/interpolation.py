@@ -128,7 +128,7 @@ def _expanded(kernel: Kernel, data: Data) -> Solution:
     mean = directions[:, :seen] @ ((sizes / (sizes**2 + nugget))[:seen] * (scores[:seen] @ (rows.y - rows.y.mean())))
     root = directions / np.sqrt(sizes**2 + nugget)
     root = np.block([[np.full((1, 1), len(rows) ** -0.5), -means[None] @ root], [0 * root[:, :1], root]])
-    mean, noise = np.append(rows.y.mean() - means @ mean, mean), given.scale * nugget
+    mean, noise = np.append(rows.y.mean() - means @ mean, mean), given.scale * float(nugget)
     determined = np.append(1, directions**2 @ (sizes**2 / (sizes**2 + nugget))).astype(np.float32)
     member = Member(Block.with_errors(space, mean, root * noise**0.5), 1.0, ((Ridge.name, len(design)),), determined)
     return Solution((member,), (Block(space, mean, root),), noise, float(determined.sum()), held_out=given.left_out)

@@ -1,6 +1,7 @@
 """Seeded Monte Carlo studies over designs, functions, noise laws and estimators."""
 
 from basisfit.studies.cases import Case, matching
+from basisfit.studies.designs import designs_study
 from basisfit.studies.estimators import Projected, Shrunk
 from basisfit.studies.nadaraya_watson import NadarayaWatson
 from basisfit.studies.published import published_study
@@ -17,6 +18,7 @@ __all__ = [
     "Results",
     "Shrunk",
     "Table",
+    "designs_study",
     "matching",
     "published_study",
     "rates_study",

@@ -100,8 +100,8 @@ class Cone:
         for order, sign in self.constraint.signs.items():
             shortfall = np.maximum(-self.least(coefficients, order, sign), 0)
             harm += shortfall[1 : len(knots)] * np.diff(knots) ** order
-        cells = np.bincount(np.searchsorted(self._finest, knots[:-1], side="right") - 1, harm)
-        cells = np.convolve(np.pad(cells, 2), np.ones(5), "valid")
+        owners = np.searchsorted(self._finest, knots[:-1], side="right") - 1
+        cells = np.convolve(np.pad(np.bincount(owners.clip(0), harm), 2), np.ones(5), "valid")
         worst = np.argsort(-cells, kind="stable")[: min(_REFINED, np.count_nonzero(cells))]
         cuts = np.linspace(self._finest[worst], self._finest[worst + 1], _PIECES + 1)[:-1]
         return self._splines(np.union1d(self._finest, cuts))

@@ -8,7 +8,7 @@ from basisfit.theory.approximation import (
     empirical_norm,
     empirical_risk,
 )
-from basisfit.theory.collections import collection, largest_stable, rows_needed
+from basisfit.theory.collections import collection, largest_stable, optimal_bound, optimal_rows_needed, rows_needed
 from basisfit.theory.concentration import (
     bernstein_bound,
     chernoff_lower,
@@ -69,6 +69,8 @@ __all__ = [
     "model_sum",
     "norm_ratio",
     "omega_holds",
+    "optimal_bound",
+    "optimal_rows_needed",
     "prediction_bound",
     "rows_needed",
     "selection_constant",

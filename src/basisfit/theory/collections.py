@@ -7,7 +7,7 @@ from collections.abc import Callable
 from numpy.typing import ArrayLike
 
 from basisfit.limits import MAX_TERMS
-from basisfit.theory.concentration import check_delta, lemma_radius
+from basisfit.theory.concentration import check_delta, chernoff_lower, chernoff_upper, lemma_radius
 from basisfit.theory.constants import h, require
 from basisfit.theory.setting import Dimensions, Setting
 
@@ -88,3 +88,17 @@ def _passing(setting: Setting, passes: Callable[[Model], bool], box: Dimensions 
         return [m for size in range(1, good + 1) for m in extended((*start, size))]
 
     return extended(())
+
+
+def optimal_bound(dimension: int, n: int, delta: float = 0.5) -> float:
+    """P[‖Ĝ − I‖ > δ] ≤ D (exp(−h(δ) n/D) + exp(−h(−δ) n/D)) under an optimal design: Cohen and Migliorati (2017)."""
+    return chernoff_lower(delta, n, dimension, dimension) + dimension * chernoff_upper(delta, n, dimension)
+
+
+def optimal_rows_needed(dimension: int, probability: float = 0.95, delta: float = 0.5) -> int:
+    """The smallest n at which that bound guarantees ‖Ĝ − I‖ ≤ δ with this probability, whatever the D functions are."""
+    check_delta(delta)
+    require(0 < probability < 1, f"probability must lie between 0 and 1, not {probability}")
+    require(dimension >= 1, f"dimension must be at least 1, not {dimension}")
+    enough = math.ceil(dimension * math.log(2 * dimension / (1 - probability)) / h(-delta))
+    return 1 + bisect_left(range(1, enough), True, key=lambda n: optimal_bound(dimension, n, delta) <= 1 - probability)

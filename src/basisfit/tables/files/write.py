@@ -1,8 +1,9 @@
-"""Writing a table back with new columns."""
+"""Writing a table, or writing one back with new columns."""
 
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,22 +44,39 @@ def write_with_columns(
 
     The suffix of `destination` gives the format. None writes CSV to standard output.
     """
-    from basisfit.tables.files import sinks
     from basisfit.tables.files.extended import extended_batches
+
+    if destination is not None:
+        table.check_not_an_input(destination)
+    _write(partial(extended_batches, table, names, compute), table.rows, destination)
+
+
+def write_columns(columns: Mapping[str, NDArray[Any]], destination: str | os.PathLike[str] | None) -> None:
+    """Write a table of one's own, where NaN is an empty cell."""
+    import pyarrow as pa
+
+    from basisfit.tables.buffers import from_numpy, from_strings
+
+    arrays = [from_strings(own.tolist()) if own.dtype.kind in "OU" else from_numpy(own) for own in columns.values()]
+    batch = pa.RecordBatch.from_arrays(arrays, names=list(columns))
+    _write(lambda typed: iter([batch]), batch.num_rows, destination)
+
+
+def _write(batches_of: Callable[..., Any], rows: int, destination: str | os.PathLike[str] | None) -> None:
+    from basisfit.tables.files import sinks
 
     if destination is None:
         sys.stdout.flush()
-        sinks.write_text(extended_batches(table, names, compute, typed=False), sys.stdout.buffer, ",")
+        sinks.write_text(batches_of(typed=False), sys.stdout.buffer, ",")
         sys.stdout.buffer.flush()
         return
     path = Path(destination)
-    table.check_not_an_input(path)
     suffix = next((suffix for suffix in _SUFFIXES if path.name.lower().endswith(suffix)), None)
     if suffix is None and (path.is_file() or path.is_dir() or not path.exists()):  # a device takes CSV
         raise BasisfitError(f"Cannot tell a format from the name {path}: end it in {', '.join(_SUFFIXES)}.")
-    if suffix == ".xlsx" and table.rows >= sinks.SHEET_ROWS:
-        raise BasisfitError(f"{table.rows:,} rows do not fit in a sheet of {path}. Write CSV or Parquet.")
-    batches = extended_batches(table, names, compute, typed=suffix in (".parquet", ".xlsx"))
+    if suffix == ".xlsx" and rows >= sinks.SHEET_ROWS:
+        raise BasisfitError(f"{rows:,} rows do not fit in a sheet of {path}. Write CSV or Parquet.")
+    batches = batches_of(typed=suffix in (".parquet", ".xlsx"))
     with replacing(path) as scratch, scratch.open("wb") as file:
         if suffix == ".parquet":
             sinks.write_parquet(batches, file)
