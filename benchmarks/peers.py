@@ -2,7 +2,9 @@
 
 import subprocess
 import tempfile
+import time
 import warnings
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -37,6 +39,10 @@ ESTIMATED = """
 fit <- run(a[3]); found <- predict(fit, q, type = "response", se.fit = TRUE)
 writeBin(as.numeric(c(summary(fit)$p.table[2, 1:2], found$fit, found$se.fit)), "out")
 """
+ONCE = """
+seconds <- system.time(fit <- run(a[3]))[["elapsed"]]
+writeBin(c(seconds, as.numeric(predict(fit, q, type = "response"))), "out")
+"""
 
 
 def _r(script, calls, X, y, queries):
@@ -54,11 +60,13 @@ def _mgcv(call, X, y, queries):
     return out[0], out[3:], out[1], out[2]
 
 
-def bam(X, y, queries):
-    inputs = X.shape[1]
+def _bam_call(inputs, family="gaussian"):
     terms = "+".join(f"s(V{j + 1}, k={40 if inputs == 1 else 20}, bs='cr')" for j in range(inputs))
-    terms = "te(V1, V2, k=10)" if inputs == 2 else terms
-    return _mgcv(f"bam(y ~ {terms}, data=d, discrete=TRUE, nthreads=2)", X, y, queries)
+    return f"bam(y ~ {'te(V1, V2, k=10)' if inputs == 2 else terms}, {family}, data=d, discrete=TRUE, nthreads=2)"
+
+
+def bam(X, y, queries):
+    return _mgcv(_bam_call(X.shape[1]), X, y, queries)
 
 
 def adaptive_mgcv(X, y, queries):
@@ -85,12 +93,36 @@ def in_python(make, X, y, queries):
         return fitting, np.asarray(predictions), predicting, timed(lambda: model.predict(queries[:1]), 0.2)[1]
 
 
-def gamrs(X, y, queries):
+def _gamrs(X, family="gaussian"):
     from gamrs import CrTerm, Gam, TeTerm
 
-    inputs, size = X.shape[1], 40 if X.shape[1] == 1 and len(y) > 1000 else 20
-    terms = [TeTerm((0, 1))] if inputs == 2 else [CrTerm(j, size) for j in range(inputs)]
-    return in_python(lambda: Gam(terms=terms), X, y, queries)
+    inputs, size = X.shape[1], 40 if X.shape[1] == 1 and len(X) > 1000 else 20
+    return Gam(terms=[TeTerm((0, 1))] if inputs == 2 else [CrTerm(j, size) for j in range(inputs)], family=family)
+
+
+def gamrs(X, y, queries):
+    return in_python(lambda: _gamrs(X), X, y, queries)
+
+
+def _lightgbm(X, family):
+    from lightgbm import LGBMRegressor
+
+    return LGBMRegressor(objective={"gaussian": "l2", "binomial": "binary"}.get(family, family), verbose=-1)
+
+
+def _python_once(make, X, y, queries, family):
+    with warnings.catch_warnings(action="ignore"):
+        model, start = make(X, family), time.perf_counter()
+        model.fit(X, y)
+        return time.perf_counter() - start, np.asarray(model.predict(queries))
+
+
+def _bam_once(X, y, queries, family):
+    out = _r(ONCE, [_bam_call(X.shape[1], family)], X, y, queries)
+    return out[0], out[1:]
+
+
+FITTED_ONCE = {"bam": _bam_once, "gamrs": partial(_python_once, _gamrs), "LightGBM": partial(_python_once, _lightgbm)}
 
 
 def _boosting():

@@ -1,4 +1,4 @@
-"""Replace a costly simulator, the eight-input borehole function, from 160 runs that are chosen in rounds."""
+"""Replace a costly simulator, the eight-input borehole function, from 120 runs that are chosen in rounds."""
 
 import numpy as np
 
@@ -24,18 +24,19 @@ def flow(runs):
 
 
 checks = {name: np.random.default_rng(j).uniform(*ends, 5000) for j, (name, ends) in enumerate(RANGES.items())}
-errors = []
 
 # The first runs suit every quadratic polynomial of the inputs.
 bases = [bf.Legendre(*ends) for ends in RANGES.values()]
-X, _ = bf.optimal_design(bases, 3, 80, seed=0, index_set="total degree")
+X, _ = bf.optimal_design(bases, 3, 60, seed=0, index_set="total degree")
 runs = dict(zip(RANGES, X.T, strict=True))
-for seed in range(3):
-    model = bf.BasisRegressor().fit(runs, flow(runs))
-    errors.append(np.sqrt(np.mean((model.predict(checks) - flow(checks)) ** 2)))
-    print(f"{len(flow(runs))} runs: the RMSE is {errors[-1]:.3f}, where the flow varies by {flow(checks).std():.0f}.")
-    further = model.suggest(40, bounds=RANGES, seed=seed)
+model = bf.BasisRegressor().fit(runs, flow(runs))
+errors = [np.std(model.predict(checks) - flow(checks))]
+for seed in range(2):
+    further = model.suggest(30, bounds=RANGES, seed=seed)
     runs = {name: np.append(runs[name], further[name]) for name in RANGES}
+    model = bf.BasisRegressor().fit(runs, flow(runs))
+    errors.append(np.std(model.predict(checks) - flow(checks)))
+print(f"Error after 60, 90 and 120 runs: {np.round(errors, 2)}, where the flow varies by {flow(checks).std():.0f}.")
 
 ranking = model.importances()
 for record in ranking:

@@ -18,11 +18,12 @@ from basisfit.estimators.result import Answers, Result
 from basisfit.model.classes import Classes
 from basisfit.model.fit import Fit
 from basisfit.passes import cluster
+from basisfit.passes.runner import Threads
 from basisfit.projection.estimator import Search
 from basisfit.tables.cells import as_array
 from basisfit.tables.encoding import Roles
 from basisfit.tables.files import ReadOptions
-from basisfit.tables.files.progress import Progress
+from basisfit.tables.files.progress import Progress, progress_bar
 from basisfit.tables.lazy import is_lazy, likeness
 from basisfit.tables.memory import MemoryTable, has_names, is_named, is_series, split_columns
 from basisfit.terms.formula import Formula
@@ -71,7 +72,8 @@ class Estimator(Answers, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         settings = self._settings(options, {name: table.kinds[name] for name in roles.inputs})
         settings = replace(settings, classes=classes, zones=table.spelling.zones)
-        fit, searches = fit_models(table, roles, settings, cluster.Cluster() if is_lazy(X) else None)
+        with progress_bar(True) as listener:
+            fit, searches = fit_models(table, roles, settings, cluster.Cluster() if is_lazy(X) else Threads(listener))
         notes = (*table.spelling.notes, *fit.notes)
         self._keep(replace(fit, named=is_named(X), flat=flat, spelling=table.spelling, notes=notes), searches)
 

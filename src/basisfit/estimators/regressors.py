@@ -108,6 +108,14 @@ class BasisRegressor(_Regressor):
     max_interaction : the most inputs in one term; 1 gives an additive model.
     max_terms : a budget on the number of terms.
     robust : leave out the rows that lie far from the fit of the others.
+
+    Attributes
+    ----------
+    family_ : the family that was fitted.
+    noise_variance_ : the variance of y about its mean, at a typical row.
+    effective_dimension_ : the degrees of freedom used.
+    limited_by_ : what kept it from more detail: "noise", "terms", "rows", "precision" or "fixed".
+    result_ : the model, free of scikit-learn.
     """
 
     def __init__(
@@ -160,9 +168,12 @@ class ProjectionRegressor(_Regressor):
     Attributes
     ----------
     dimensions_ : the number of basis functions along each input.
-    coef_, trend_coef_ : the coefficients of the basis part, in lexicographic order, and of the trend.
+    coef_, trend_coef_ : the coefficients of the basis part, in lexicographic order; and of the constant, then of
+        lines in the standardised inputs.
     noise_variance_ : the σ² in the penalty.
-    path_ : every candidate that was considered.
+    path_ : a named tuple for each candidate, with `family`, `shape`, `dimensions`, `dimension`, `sup_norm`,
+        `inverse_gram_norm`, `christoffel`, `admitted`, `criterion` and `selected`. `sup_norm` is L(m): exact for boxes,
+        an upper bound for sparse sets, and NaN where the space is not orthonormal.
     limited_by_ : "noise", "stability", "terms", "precision" or "fixed".
 
     With several outputs, each holds one entry for each.
