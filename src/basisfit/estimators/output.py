@@ -21,7 +21,7 @@ from basisfit.passes.preparation import Preparation, Prepared
 from basisfit.projection.estimator import Search, project
 from basisfit.projection.options import Projection
 from basisfit.search.estimator import shrink, too_many_levels
-from basisfit.search.families import Comparison, Values, is_exact, is_too_regular, simplest
+from basisfit.search.families import Comparison, Values, is_borne_out, is_exact, is_too_regular, simplest
 from basisfit.search.interpolation import interpolated
 from basisfit.search.lack_of_fit import lack_of_fit
 from basisfit.search.linked import scored
@@ -32,6 +32,8 @@ from basisfit.search.weights import weighting_of
 from basisfit.spaces.block import Block
 from basisfit.terms.given import arranged
 from basisfit.terms.structure import Structure
+
+_TELLING_SAMPLE = 15_000  # rows
 
 
 @dataclass(frozen=True)
@@ -141,9 +143,10 @@ def _chosen(prepare: Callable[..., Prepared], values: Values, settings: Settings
     """The Gaussian fit, unless another family suits the values and predicts left-out rows better."""
     rival = None if settings.robust else values.rival(settings.structure)
     other = None
-    if rival is not None and values.settled:
+    # On many rows the Gaussian fit to counts is slow, as it needs interactions for what a log link makes additive.
+    if rival is not None and (values.settled or (values.counts and len(values.rows) > _TELLING_SAMPLE)):
         other = yield from _linked(prepare(additive=False), values, rival, settings)
-        if not is_too_regular(other.fitted):
+        if not is_too_regular(other.fitted) and (values.settled or is_borne_out(other.fitted)):
             return other
     gaussian = yield from _gaussian(prepare(additive=True), settings)
     exact = _interpolating(gaussian, settings)

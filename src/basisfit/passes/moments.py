@@ -106,8 +106,17 @@ class Moments:
             sums = (first * weights) @ first.T, first @ weighted
             return Sums(self.count, *sums, squares).of_functions(rows)
         second, columns, _ = sides[1]
-        (across, row_pairs), (down, column_pairs) = _pairs(first, rows), _pairs(second, columns)
-        gram = np.linalg.multi_dot([across, weights, down.T])[row_pairs, column_pairs]
+        # A curve has many factors, and no part in interactions. The pairs of all factors would waste most of the work.
+        gram, alone = np.empty((len(space), len(space))), np.zeros(len(space), bool)
+        for (values, own), (others, theirs), masses in (
+            (sides[0][:2], sides[1][:2], weights),
+            (sides[1][:2], sides[0][:2], weights.T),
+        ):
+            mains = np.flatnonzero((others == 1).all(axis=1)[theirs] & ~alone)
+            gram[mains] = values[own[mains]] @ (values[own] * (others @ masses.T)[theirs]).T
+            gram[:, mains], alone[mains] = gram[mains].T, True
+        (across, row_pairs), (down, column_pairs) = _pairs(first, rows[~alone]), _pairs(second, columns[~alone])
+        gram[np.ix_(~alone, ~alone)] = np.linalg.multi_dot([across, weights, down.T])[row_pairs, column_pairs]
         return Sums(self.count, gram, (first @ weighted @ second.T)[rows, columns], squares)
 
     def _side(self, space: TensorSpace, side: int, thorough: bool) -> tuple[Floats, Integers, float]:
@@ -125,7 +134,9 @@ class Moments:
 
 
 def _pairs(values: Floats, factor: Integers) -> tuple[Floats, Integers]:
-    """The products of all pairs of factors, and which of them each pair of terms needs."""
+    """The products of all pairs of the factors in use, and which of them each pair of terms needs."""
+    used, factor = np.unique(factor, return_inverse=True)
+    values = values[used]
     first, second = np.triu_indices(len(values))
     places = np.empty((len(values), len(values)), np.intp)
     places[first, second] = places[second, first] = np.arange(len(first))

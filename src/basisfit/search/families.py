@@ -12,6 +12,7 @@ from basisfit.model.solution import affordable_rows
 from basisfit.passes.profile import Range
 from basisfit.passes.serial import whole_series
 from basisfit.passes.sums import Rows
+from basisfit.search.budget import PILOT_ROWS
 from basisfit.search.pilot import NOISE_FREE
 from basisfit.terms.structure import Structure
 from basisfit.tuning import TUNING
@@ -102,6 +103,23 @@ def is_too_regular(fitted: Fitted) -> bool:
     return noise is None and fitted.estimate.solution.noise_variance * fitted.at.noise_unit < _LEAST_DISPERSION
 
 
+def is_borne_out(fitted: Fitted) -> bool:
+    """Whether left-out rows scatter as its family says."""
+    rows = fitted.observed.thinned(PILOT_ROWS)
+    return _describes(fitted.at.likelihood, rows, *fitted.left_out(rows))
+
+
+def _describes(likelihood: Likelihood, rows: Rows, mean: Floats, variance: Floats) -> bool:
+    """By Neyman's smooth test of the normal scores: their first four moments, and their spread along the mean."""
+    from scipy.special import ndtr
+
+    scores = likelihood.randomised_scores(rows.y * rows.units, mean, variance, rows.units)
+    features = np.polynomial.legendre.legvander(2 * ndtr(scores) - 1, 4).T[1:] * np.sqrt([[3], [5], [7], [9]])
+    ranks = (mean.argsort().argsort() / len(mean) - 0.5) * 12**0.5
+    statistic = (np.sum(features.sum(axis=1) ** 2) + (features[1] @ ranks) ** 2) / len(mean)
+    return bool(statistic < _REJECTED)
+
+
 def _handicap(likelihood: Likelihood) -> float:
     """Positive values are often so by the choice of their zero, which should not change a fit."""
     return _LOG_ODDS_AGAINST_GAMMA * isinstance(likelihood, Gamma)
@@ -152,24 +170,14 @@ class Comparison:
         gain = self._log_densities(other.at.likelihood, mean, variance).sum()
         gain -= self._log_densities(self._gaussian.at.likelihood, self._mean, self._variance).sum()
         ratio = self._squares(other, mean) / self._squares(self._gaussian, self._mean)
-        tolerated = ratio < 1 + TUNING.tolerated_error * min(len(mean) / _TELLING_ROWS, 1) and self._describes(
-            other.at.likelihood, mean, variance
+        tolerated = ratio < 1 + TUNING.tolerated_error * min(len(mean) / _TELLING_ROWS, 1) and _describes(
+            other.at.likelihood, self._rows, mean, variance
         )
         return bool(self._worth * gain > _handicap(other.at.likelihood) and (ratio <= 1 or tolerated))
 
     def errs_less(self, first: Fitted, second: Fitted) -> bool:
         one, other = (self._squares(fitted, fitted.left_out(self._rows)[0]) for fitted in (first, second))
         return one < other
-
-    def _describes(self, likelihood: Likelihood, mean: Floats, variance: Floats) -> bool:
-        """By Neyman's smooth test of the normal scores: their first four moments, and their spread along the mean."""
-        from scipy.special import ndtr
-
-        scores = likelihood.randomised_scores(self._totals, mean, variance, self._rows.units)
-        features = np.polynomial.legendre.legvander(2 * ndtr(scores) - 1, 4).T[1:] * np.sqrt([[3], [5], [7], [9]])
-        ranks = (mean.argsort().argsort() / len(mean) - 0.5) * 12**0.5
-        statistic = (np.sum(features.sum(axis=1) ** 2) + (features[1] @ ranks) ** 2) / len(mean)
-        return bool(statistic < _REJECTED)
 
     def _squares(self, fitted: Fitted, mean: Floats) -> float:
         estimate, errors = fitted.estimate, self._totals - mean
