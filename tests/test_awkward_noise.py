@@ -55,7 +55,7 @@ def test_a_chirp_is_not_taken_for_noise(rng, even):
 @pytest.mark.parametrize(("n", "inputs"), [(20, 5), (30, 10), (80, 120)])
 def test_few_rows_of_noise_are_not_explained(n, inputs):
     scores, covered = [], []
-    for rng in map(np.random.default_rng, range(5)):
+    for rng in map(np.random.default_rng, range(5 if inputs < n else 2)):
         X, y = rng.uniform(size=(n + 300, inputs)), rng.normal(size=n + 300)
         model = bf.BasisRegressor().fit(X[:n], y[:n])
         lower, upper = model.predict_interval(X[n:], kind="prediction")

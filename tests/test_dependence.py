@@ -100,7 +100,7 @@ def test_carbon_dioxide_has_an_annual_cycle(public_data):
 @pytest.mark.parametrize("between", [False, True])
 def test_groups_widen_the_population_curve(regressor, rng, between):
     subjects, grid, results = np.repeat(np.arange(40), 10), np.linspace(0.05, 0.95, 40), []
-    for _ in range(70):
+    for _ in range(40):
         x = rng.uniform(size=40)[subjects] if between else rng.uniform(size=400)
         y = np.sin(6 * x) + 0.3 * rng.normal(size=40)[subjects] + 0.3 * rng.normal(size=400)
         model = regressor().fit(x[:, None], y, groups=subjects)

@@ -87,6 +87,7 @@ def test_a_few_exact_rows_are_passed_through_and_scored_honestly(rng):
     assert 0.1 < model.summary().to_dict()["outputs"][0]["rmse"] / errors[0] < 10
     lower, upper = model.predict_interval(queries)
     assert np.mean((lower <= truth) & (truth <= upper)) > 0.8
+    assert np.std(bf.Statistics(model).add(X, rosenbrock(X)).refit().predict(queries) - truth) < 0.05 * truth.std()
     noisy = rosenbrock(X) + 0.5 * truth.std() * rng.normal(size=20)
     assert bf.BasisRegressor().fit(X, noisy).limited_by_ != "rows"
 

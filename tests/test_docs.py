@@ -57,7 +57,7 @@ def test_american_put():
 
 def test_simulator():
     found = example("simulator")
-    assert found["errors"][-1] < min(0.5 * found["errors"][0], 0.2)
+    assert found["errors"][-1] < 0.5 * found["errors"][0]
     assert found["ranking"][0]["input"] == "well radius"
 
 

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -67,6 +68,8 @@ def test_the_bar_is_drawn_only_on_a_terminal(terminal, monkeypatch):
     monkeypatch.setattr("basisfit.tables.files.progress._QUIET_SECONDS", -1)
     monkeypatch.setenv("TERM", "xterm")
     with progress_bar(True) as show:
+        for timer in [thread for thread in threading.enumerate() if isinstance(thread, threading.Timer) and show]:
+            timer.join()
         for done in [1, 2, 1] if show else []:
             show(done, 2)
     assert ("Pass 2" in stream.getvalue()) == terminal

@@ -128,8 +128,8 @@ def _pairs(run: _Swaps, singles: Floats, most: int) -> tuple[Pairs, Pairs]:
     )
 
 
-def shares(model: Model, population: Population, quick: bool = False) -> tuple[Shares, Shares]:
-    """The indices and their standard errors. `quick` is good to about 0.03, and leaves the errors at zero."""
+def shares(model: Model, population: Population, quick: bool = False, errors: bool = True) -> tuple[Shares, Shares]:
+    """The indices and their standard errors, which are zero unless wanted. `quick` ones are good to about 0.03."""
     groups, columns = population.groups, len(population.fit.encoding.sources)
     draws, count = Draws(model, columns), len(groups)
     none = Shares(np.zeros(count), np.zeros(count), np.zeros((count, count)))
@@ -150,13 +150,13 @@ def shares(model: Model, population: Population, quick: bool = False) -> tuple[S
     first, total = np.clip(singles.mean(axis=-1), 0, 1)
     bound = np.minimum.outer(total, total)
     found = Shares(np.minimum(first, total), total, np.clip(doubles.mean(axis=-1), 0, bound))
-    if quick:
+    if not errors:
         return found, none
-    drawn = _Swaps(Draws(model, columns, _DRAWS), population, net(2 * columns, 0, 1024))
+    drawn = _Swaps(Draws(model, columns, _DRAWS), population, net(2 * columns, 0, 256 if quick else 1024))
 
     def error(replicates: Floats, draws: Floats) -> Floats:
         fitting = np.mean((draws[..., 1:] - draws[..., :1]) ** 2, axis=-1)
-        return np.asarray(np.sqrt(fitting + replicates.var(axis=-1, ddof=1) / _RUNS))
+        return np.asarray(np.sqrt(fitting + (replicates.var(axis=-1, ddof=1) / _RUNS if runs[1:] else 0)))
 
     first, total = error(singles, drawn.singles())
     return found, Shares(first, total, error(doubles, drawn.doubles(pairs)))

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import BadParameter, Option
 
 from basisfit.cli.shared import Data, Json, Report, flag, given, print_summary, reads_tables, write_report
 from basisfit.errors import BasisfitError
@@ -69,6 +69,8 @@ def fit(
     **reading: Any,
 ) -> None:
     """Fit a model to a table, and print its summary."""
+    if not y and formula is None:
+        raise BadParameter("name the response, here or left of a ~ in --formula", param_hint="--y")
     options = {
         Method.shrinkage: given(
             family=family,

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from basisfit.likelihoods import Gaussian, Likelihood, Logit
+from basisfit.likelihoods import Gamma, Gaussian, Likelihood, Logit
 from basisfit.likelihoods.linearisation import Linearisation
 from basisfit.model.assembly import assemble
 from basisfit.model.classes import Classes
@@ -153,18 +153,21 @@ def _chosen(prepare: Callable[..., Prepared], values: Values, settings: Settings
     if rival is None or not (comparison := Comparison(gaussian.fitted)).worth_fitting(rival):
         return exact
     other = other or (yield from _linked(prepare(additive=False), values, rival, settings))
-    beaten = exact is not gaussian and comparison.errs_less(exact.fitted, other.fitted)
-    return other if comparison.prefers(other.fitted) and not beaten else exact
+    if exact is gaussian:
+        return other if comparison.prefers(other.fitted) else gaussian
+    other = _interpolating(other, settings) if isinstance(rival, Gamma) else other  # many simulators are products
+    return exact if comparison.errs_less(exact.fitted, other.fitted) else other
 
 
-def _interpolating(gaussian: _Attempt, settings: Settings) -> _Attempt:
+def _interpolating(attempt: _Attempt, settings: Settings) -> _Attempt:
     """It is only for rows of which the user has said nothing, and that are all sound."""
-    fitted, data = gaussian.fitted, gaussian.prepared.data
-    if settings.method != Structure() or settings.robust or gaussian.offsets or data.sample.exposure is not None:
-        return gaussian
+    fitted = attempt.fitted
+    data = attempt.prepared.data if fitted.at.likelihood.linear else fitted.estimate.data
+    if settings.method != Structure() or settings.robust or attempt.offsets or data.sample.exposure is not None:
+        return attempt
     if (estimate := interpolated(fitted.estimate, data)) is fitted.estimate:
-        return gaussian
-    return replace(gaussian, fitted=replace(fitted, estimate=estimate, dimension=estimate.solution.dimension))
+        return attempt
+    return replace(attempt, fitted=replace(fitted, estimate=estimate, dimension=estimate.solution.dimension))
 
 
 def _linked(prepared: Prepared, values: Values, likelihood: Likelihood, settings: Settings) -> Job[_Attempt]:

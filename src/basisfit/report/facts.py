@@ -22,8 +22,8 @@ Facts = dict[str, Any]
 _MOST_RATIOS, _LEAST_RATIO = 5, 1.02
 
 
-def facts_of(fit: Fit, quick: bool = True) -> Facts:
-    """Unless `quick`, contributions are more precise and have standard errors."""
+def facts_of(fit: Fit, with_errors: bool = False) -> Facts:
+    """Standard errors of the contributions take longer."""
     population, rows = Population(fit), max(model.rows for model in fit.models)
     facts: Facts = _plain(
         {
@@ -39,7 +39,7 @@ def facts_of(fit: Fit, quick: bool = True) -> Facts:
             "response": fit.classes and fit.classes.name,
             "left_out": fit.left_out,
             "notes": fit.notes,
-            "outputs": [_output(model, population, quick) for model in fit.models],
+            "outputs": [_output(model, population, with_errors) for model in fit.models],
         }
     )
     return facts
@@ -79,18 +79,18 @@ def _ratios(model: Model, population: Population) -> list[Facts]:
     return found
 
 
-def _output(model: Model, population: Population, quick: bool) -> Facts:
+def _output(model: Model, population: Population, with_errors: bool) -> Facts:
     noise, inputs, fit = model.noise, population.fit.encoding.inputs, population.fit.of_one(model)
-    found, errors = shares(model, population, quick)
+    found, errors = shares(model, population, True, with_errors)
     names = group_names(population)
     contributions = [
         {"inputs": names[g], "first_order": found.first[g], "total": found.total[g]}
-        | ({} if quick else {"first_order_error": errors.first[g], "total_error": errors.total[g]})
+        | ({} if not with_errors else {"first_order_error": errors.first[g], "total_error": errors.total[g]})
         for g in np.argsort(-found.total, kind="stable")
     ]
     interactions = [
         {"inputs": [names[i], names[j]], "share": found.pairs[i, j]}
-        | ({} if quick else {"share_error": errors.pairs[i, j]})
+        | ({} if not with_errors else {"share_error": errors.pairs[i, j]})
         for i, j in np.argwhere(np.triu(found.pairs) >= 0.01)
     ]
     uneven = None if noise.shape is None else np.quantile(noise_std(fit, population.sample()), [0.05, 0.95])

@@ -110,7 +110,7 @@ def _svg(plot: Plot, view: View) -> str:
 
 def write(path: str | os.PathLike[str], views: Sequence[View]) -> None:
     """One view for each output."""
-    summary = Summary(facts_of(views[0].fit, quick=False))
+    summary = Summary(facts_of(views[0].fit, with_errors=True))
     outputs = [
         (output, [Picture(title, _svg(plot, view), text) for title, plot, text in _contents(view, output)])
         for view, output in zip(views, summary.facts["outputs"], strict=True)

@@ -120,7 +120,10 @@ class View:
         population, found = Population(self.fit), {}
         small = {j for j, column in enumerate(self.inputs) if 1 < column.level_count <= _MOST_CURVES}
         if small:
-            pairs, groups = np.nan_to_num(shares(self.model, population, quick=True)[0].pairs), population.groups
+            pairs, groups = (
+                np.nan_to_num(shares(self.model, population, quick=True, errors=False)[0].pairs),
+                population.groups,
+            )
             for i, j in sorted(np.argwhere(pairs >= _NOTABLE_SHARE).tolist(), key=lambda pair: pairs[pair[0], pair[1]]):
                 column, label = groups[i][0], groups[j][0]
                 if (

@@ -185,7 +185,8 @@ class Comparison:
         if serial := whole_series(estimate.data.serial):
             return float(np.sum(serial.whiten(errors[None], self._rows) ** 2) * (1 - serial.correlation**2))
         if (held_out := estimate.solution.held_out) is not None:
-            errors = fitted.at.scale * held_out
+            at = fitted.at
+            errors = self._totals - at.likelihood.link.mean(at.centre + at.scale * (estimate.data.sample.y - held_out))
         return float(estimate.solution.optimism(estimate.data) * self._rows.weights @ errors**2)
 
     def _log_densities(self, likelihood: Likelihood, mean: Floats, variance: Floats) -> Floats:

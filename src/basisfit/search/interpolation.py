@@ -28,21 +28,25 @@ _FAINT_NOISE = 0.01  # of the variance of y: a fit that leaves less may only lac
 _STRAINED = 0.15  # parameters for each row: so may one that spends more
 _ROUNDING = 1e-14
 _NO_NOISE, _AGAINST_EXACTNESS = 1e-3, 2.0  # where a process finds more noise, the log odds that an exact one must beat
+_MOSTLY_MISFIT = 0.25  # of the error of the usual fit: less noise than that is not what limits it
 _USEFUL = 0.25  # of the variance of y: if left-out rows err more, passing through the rest is no sign of exact data
 _STARTS = (0.15, 0.5)  # lengths, over the root of the number of inputs
-_FUNCTIONS, _FUNCTIONS_FOR_A_ROW = 300, 3
+_FUNCTIONS, _FUNCTIONS_FOR_A_ROW = 700, 3
 _CELLS = 96
 
 
 def interpolated(estimate: Estimate, data: Data) -> Estimate:
     """The estimate blended with such a process by their errors on left-out rows, if `data` seem free of noise."""
     solution = estimate.solution
-    if not _worth_trying(solution, data) or not (kernels := _kernels(data)):
+    if not _worth_trying(solution, data):
+        return estimate
+    held_out = solution.left_out(estimate.data) * solution.optimism(data) ** 0.5
+    if not (kernels := _kernels(data, min(_NO_NOISE, _MOSTLY_MISFIT * float(np.mean(held_out**2))))):
         return estimate
     fits = [_expanded(kernel, data) for kernel, _ in kernels]
     shares = _shares(np.exp((np.array([evidence for _, evidence in kernels]) - kernels[0][1]) / 2))
     exact = _blend(fits, shares)
-    solution = replace(solution, held_out=solution.left_out(estimate.data) * solution.optimism(data) ** 0.5)
+    solution = replace(solution, held_out=held_out)
     errors = np.array([np.mean(one.left_out(data) ** 2) for one in (solution, exact)])
     if errors[1] > _USEFUL or not (shares := _shares((errors.min() / errors) ** 2))[1]:
         return estimate
@@ -70,19 +74,19 @@ def _unit(marginal: Marginal, z: Floats) -> Floats:
     return np.asarray((z - marginal.distinct[0]) / np.ptp(marginal.distinct))
 
 
-def _kernels(data: Data) -> list[tuple[Kernel, float]]:
+def _kernels(data: Data, negligible: float) -> list[tuple[Kernel, float]]:
     """One of each profile with its evidence, the better first. There is none if noise explains the rows better."""
     rows, marginals = data.sample.thinned(_TUNING_ROWS), [data.variables.marginals[c] for c in data.variables.smooth]
     x = np.array([_unit(marginal, marginal.linear.project(rows.x)) for marginal in marginals])
     starts = [Kernel("gaussian", np.full(len(x), np.log(size * len(x) ** 0.5)), np.zeros(len(x))) for size in _STARTS]
     noisy, to_beat, noise = tuned(replace(starts[1], log_nugget=-4.0), x, rows.y)
     rough = tuned(replace(noisy, profile="matern", log_nugget=-np.inf), x, rows.y)
-    if noise > _NO_NOISE and rough[1] < to_beat - TUNING.hopeless_evidence:
+    if noise > negligible and rough[1] < to_beat - TUNING.hopeless_evidence:
         return []
-    starts[1] = replace(noisy, log_nugget=-np.inf) if noise < _NO_NOISE else starts[1]
+    starts[1] = replace(noisy, log_nugget=-np.inf) if noise < negligible else starts[1]
     smooth = max((tuned(start, x, rows.y) for start in starts), key=lambda found: found[1])
     found = sorted((smooth[:2], rough[:2]), key=lambda pair: -pair[1])
-    return [] if noise > _NO_NOISE and found[0][1] < to_beat + _AGAINST_EXACTNESS else found
+    return [] if noise > negligible and found[0][1] < to_beat + _AGAINST_EXACTNESS else found
 
 
 def _eigenfunctions(kernel: Kernel, place: int, marginal: Marginal) -> tuple[Axis, Floats]:

@@ -25,7 +25,11 @@ def terms_of(member: Member, marginal_of: Callable[[Axis], Marginal]) -> list[Te
     start = len(space) - sum(count for _, count in member.priors)
     for name, count in member.priors:
         own = space.subspace(np.arange(start, start := start + count))
-        terms.append(Term(own, _prior(name, own, marginal_of)))
+        prior = _prior(name, own, marginal_of)
+        if isinstance(prior, Ridge) and prior.root is None:  # far too narrow a prior would never find the signal
+            size = float(np.sum(member.block.coefficients[start - count : start] ** 2)) / member.share**2
+            prior = replace(prior, log_scale=float(np.log(max(size, 1))))
+        terms.append(Term(own, prior))
     return terms
 
 

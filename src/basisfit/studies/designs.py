@@ -8,7 +8,6 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from basisfit.bases import Basis, Hermite, Laguerre, Legendre
-from basisfit.estimators.regressors import ProjectionRegressor
 from basisfit.spaces.optimal import ChristoffelDensity, multi_indices, optimal_design
 from basisfit.studies.report import Estimate, Report, Table
 from basisfit.theory import optimal_rows_needed
@@ -51,6 +50,8 @@ def designs_study(samples: int = 20, seed: int = 0, jobs: int | None = None) -> 
 
 def _admitted(basis: Basis, inputs: int, rows: int, size: int, seed: list[int]) -> list[int]:
     """Under the normal, exponential or uniform design that suits the basis, and under the optimal one."""
+    from basisfit.estimators.regressors import ProjectionRegressor  # the other studies do without scikit-learn
+
     generator = np.random.default_rng(seed)
     laws: dict[str, Any] = {"hermite": generator.normal, "laguerre": generator.exponential}
     random = laws.get(basis.name, partial(generator.uniform, -1, 1))(size=(rows, inputs))

@@ -96,6 +96,7 @@ def _model(fit: Fit, model: Model, sums: list[list[SpaceSums]], known: float | N
         else:
             meat = by_power[2][place].gram if len(sums) > 2 else None
             member, variance = _least_squares(space, plain[place], precise[place], meat)
+            member = replace(member, block=member.block.weighed(share), share=share)
         assert member.determined is not None
         members.append(member)
         noise, dimension = noise + share * variance, dimension + share * float(member.determined.sum(dtype=float))

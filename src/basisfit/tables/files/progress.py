@@ -48,6 +48,7 @@ class _Bar:
             [task] = bar.tasks
             task.total, task.completed = (total, done) if done < total else (None, 0)
             task.description = f"Pass {self._passes}" if done < total else "Working"
+            bar.refresh()
         self._passes += done == total
 
     def close(self) -> None:
