@@ -1,7 +1,7 @@
 """Surrogates of standard simulators: python benchmarks/designs.py
 
-Each starts from 10 Sobol points for each input, and gains 3 for each input in each of five rounds. The figures are ratios
-of mean squared errors, as geometric means over the seeds.
+Each starts from 10 Sobol points for each input, and gains 3 for each input in each of five rounds. The figures are
+ratios of mean squared errors, as geometric means over the seeds.
 """
 
 import argparse

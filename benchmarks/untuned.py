@@ -1,7 +1,7 @@
 """Fit beside the fastest peer, on five designs and three kinds of noise: python benchmarks/untuned.py [WORK...]
 
-Needs R with mgcv, and `pip install ".[bench]"`. Each peer runs on the first case of a row, and the fastest goes on to the
-others. Errors are mean squared errors against the true mean.
+Needs R with mgcv, and `pip install ".[bench]"`. Each peer runs on the first case of a row, and the fastest goes on to
+the others. Errors are mean squared errors against the true mean.
 """
 
 import argparse

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -187,3 +188,16 @@ def test_slopes_of_their_own_are_not_taken_for_serial_correlation(rng):
     subject, week, y = wandering_subjects(rng, 40, 30, 0.0)
     model = bf.BasisRegressor().fit({"week": week}, y + 2 * rng.normal(size=40)[subject] * week, groups=subject)
     assert "serially" not in str(model.summary())
+
+
+def test_serial_correlation_within_groups_is_found_from_files_and_dask(rng, tmp_path):
+    noise = lfilter([1], [1, -0.7], rng.normal(size=(60, 45)))[:, 30:].ravel()
+    table = pd.DataFrame({"subject": np.repeat(np.arange(60), 15), "t": np.tile(np.arange(15.0), 60)})
+    table["y"] = np.sin(table.t / 3) + 0.3 * noise
+    table.to_parquet(tmp_path / "panel.parquet")
+    lazy = dd.from_pandas(table, npartitions=2)
+    for model in (
+        bf.BasisRegressor().fit_files(tmp_path / "panel.parquet", "y", group="subject"),
+        bf.BasisRegressor().fit(lazy[["t"]], lazy.y, groups=lazy.subject),
+    ):
+        assert model.summary().to_dict()["outputs"][0]["serial_correlation"] == pytest.approx(0.7, abs=0.15)

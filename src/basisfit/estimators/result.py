@@ -1,7 +1,7 @@
 """What users hold: a fitted model that takes their own columns, free of scikit-learn."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -20,73 +20,26 @@ from basisfit.answers.terms import term_records
 from basisfit.arrays import Flags, Floats
 from basisfit.errors import BasisfitError
 from basisfit.estimators.held import partial_pair, rows_to_invert
-from basisfit.estimators.labels import class_codes
 from basisfit.estimators.lazy_prediction import answer_lazily, times_lazily
+from basisfit.estimators.plotting import Plots
 from basisfit.estimators.suggesting import in_form, suggested_columns
 from basisfit.model.fit import Fit
-from basisfit.passes.runner import threaded_map
 from basisfit.saving import file
-from basisfit.tables.encoding import exposure_of, position
+from basisfit.tables.encoding import position
 from basisfit.tables.lazy import is_lazy
-from basisfit.tables.memory import MemoryTable, has_names, inputs_of, numbers_for, split_columns
-from basisfit.tables.table import Batch, Part
+from basisfit.tables.memory import has_names, inputs_of, numbers_for, split_columns
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from basisfit.report.summary import Summary
-    from basisfit.report.view import View
 
 _FEW_ROWS = 16
 
 
-class Answers:
+class Answers(Plots):
     """The questions that a fitted model answers, for estimators and loaded models alike.
 
     X is an array, a frame or a mapping of columns. With several outputs, answers have one column for each.
     """
-
-    _labels: np.ndarray | None = None  # a classifier's, where it holds them in a type that a file cannot
-    _library = ""  # that of the frame which was fitted
-
-    @property
-    def _fit(self) -> Fit:
-        raise NotImplementedError
-
-    def _table(self, X: Any) -> MemoryTable:
-        fit = self._fit
-        return inputs_of(X, fit.encoding.kinds, fit.named, fit.spelling)
-
-    def _encoded(self, X: Any) -> Floats:
-        return self._fit.encoding.encode(Batch(self._table(X).columns), keep_missing=True)
-
-    def _by_rows(self, X: Any, answer: Callable[..., np.ndarray], *beside: Floats) -> np.ndarray:
-        """An answer whose last axis runs over the rows, worked out a batch at a time. `beside` are cut alike."""
-        table, encoding = self._table(X), self._fit.encoding
-
-        def answers(part: Part) -> list[np.ndarray]:
-            return [
-                answer(encoding.encode(b, keep_missing=True), *(v[b.first_row : b.first_row + len(b)] for v in beside))
-                for b in part()
-            ]
-
-        pieces = [piece for some in threaded_map(answers, table.parts(list(table.columns))) for piece in some]
-        return np.concatenate(pieces or [answer(np.empty((len(encoding.sources), 0)), *beside)], axis=-1)
-
-    def _by_outputs(self, X: Any, answer: Callable[..., Floats], exposure: Any = None) -> Floats:
-        """`answer` is given the exposure too, if there is one."""
-        table = self._table(X)
-        return self._shaped(
-            self._by_rows(table, answer, *([] if exposure is None else [self._exposure(table, exposure)]))
-        )
-
-    def _exposure(self, table: MemoryTable, exposure: Any) -> Floats:
-        values = numbers_for(1.0 if exposure is None else exposure, "exposure", len(table), self._fit.spelling)
-        return np.asarray(exposure_of(Batch({"exposure": values}), "exposure"))
-
-    def _shaped(self, values: Floats) -> Floats:
-        """From outputs on the first axis to outputs on the last, or on none."""
-        return values[0] if self._fit.flat and len(values) == 1 else np.moveaxis(values, 0, -1)
 
     def _looked_up(self, X: Any) -> Floats | None:
         """The predictions for a few rows of a plain array, where the model's tables reach them."""
@@ -311,85 +264,6 @@ class Answers:
         from basisfit.report import facts, summary
 
         return summary.Summary(facts.facts_of(self._fit))
-
-    def _view(self, X: Any, y: Any, exposure: Any, output: int | str) -> "View":
-        from basisfit.report.view import View
-
-        fit, model, table = self._fit, self.output(output)._fit.models[0], None if X is None else self._table(X)
-        if y is not None and fit.classes is not None:
-            y = class_codes(fit, y) == fit.classes.labels.index(fit.classes.modelled[position(output, fit.outputs)])
-        if y is not None and fit.layout.exposure and exposure is None:
-            raise BasisfitError("this model has an exposure, so y cannot be drawn without it: pass exposure too")
-        return View.of(fit, model, table, y, None if table is None else self._exposure(table, exposure))
-
-    def plot(self, X: Any = None, y: Any = None, ax: Any = None, *, exposure: Any = None, output: int | str = 0) -> Any:
-        """The curve for one input, the surface for two, and otherwise the effects. X and y add the data."""
-        from basisfit.report import plots
-
-        return plots.overview(self._view(X, y, exposure, output), ax)
-
-    def plot_effects(
-        self,
-        X: Any = None,
-        y: Any = None,
-        ax: Any = None,
-        *,
-        features: Sequence[int | str] | None = None,
-        exposure: Any = None,
-        output: int | str = 0,
-    ) -> "list[Axes]":
-        """The partial dependence on each of the `features`, by default the strongest, on one axes each."""
-        from basisfit.report import plots
-
-        return plots.effects(self._view(X, y, exposure, output), ax, features)
-
-    def plot_surface(
-        self,
-        X: Any = None,
-        y: Any = None,
-        ax: Any = None,
-        *,
-        features: Sequence[int | str] | None = None,
-        output: int | str = 0,
-    ) -> "Axes":
-        """The fit over two `features`, by default the strongest, left blank away from the data."""
-        from basisfit.report import plots
-
-        return plots.surface(self._view(X, y, 1.0, output), ax, features)
-
-    def plot_components(
-        self, X: Any = None, y: Any = None, ax: Any = None, *, exposure: Any = None, output: int | str = 0
-    ) -> "list[Axes]":
-        """The trend, and one turn of each cycle, on one axes each."""
-        from basisfit.report import plots
-
-        return plots.components(self._view(X, y, exposure, output), ax)
-
-    def plot_residuals(self, X: Any, y: Any, ax: Any = None, *, exposure: Any = None, output: int | str = 0) -> "Axes":
-        """Residuals against fitted values. Under a link they are normal scores, whose spread should be even."""
-        from basisfit.report import diagnostics
-
-        return diagnostics.residuals(self._view(X, y, exposure, output), ax)
-
-    def plot_calibration(
-        self, X: Any = None, y: Any = None, ax: Any = None, *, exposure: Any = None, output: int | str = 0
-    ) -> "Axes":
-        """Observed against predicted means, in groups of these rows, or of those held out in the fit."""
-        from basisfit.report import diagnostics
-
-        return diagnostics.calibration(self._view(X, y, exposure, output), ax)
-
-    def plot_selection(self, ax: Any = None, *, output: int | str = 0) -> "Axes":
-        """A projection's criterion along its chain of models, with the stability boundary."""
-        from basisfit.report import diagnostics
-
-        return diagnostics.selection(self._view(None, None, None, output), ax)
-
-    def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None, exposure: Any = None) -> None:
-        """Write one self-contained HTML page. X and y add the data and the residuals to it."""
-        from basisfit.report import page
-
-        page.write(path, [self._view(X, y, exposure, output) for output in range(len(self._fit.models))])
 
     def coefficients(self) -> list[dict[str, Any]]:
         """One record for each term, with its output, part, name, coefficient and standard error."""
