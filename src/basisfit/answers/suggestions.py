@@ -85,7 +85,11 @@ class _Errors:
         roughness = _roughness(fit, model, region, unit, spacing)
         self._root, self._spacing = np.vstack([0 * x[0], *roots]) * roughness, spacing
         shared = np.sum(self._root**2, axis=0)
-        drift = intervals.drift(model, model.support or fit.support, x) / model.scale
+        support = model.support or fit.support
+        drift = intervals.drift(model, support, x) / model.scale
+        # Within their reach the functions carry their own error, which for an exact fit is far less than the drift.
+        reaches = ((x[column], support.spreads[column].reach) for column in region.ends)
+        drift *= np.any([0 * drift, *((own < low) | (own > high) for own, (low, high) in reaches)], axis=0)
         levels = sum(block.variance(x) for block in model.levels)
         self._local = np.sqrt(TUNING.suggested_drift * drift**2 + levels + _UNEXPLAINED * shared + 1e-300)
         self._variances = shared + self._local**2

@@ -97,25 +97,39 @@ class BasisRegressor(_Regressor):
 
     Parameters
     ----------
-    basis : "auto", a basis, or one for each input, in a list or by name.
-    family : "gaussian", "student", "binomial", "poisson", "negative_binomial", "gamma" or "tweedie". "auto" chooses
+    basis
+        "auto", a basis, or one for each input, in a list or by name.
+    family
+        "gaussian", "student", "binomial", "poisson", "negative_binomial", "gamma" or "tweedie". "auto" chooses
         among those that the values allow, and `family_` says which.
-    formula : the terms, such as "dose + s(age) + s(day, by=diet) + te(hour, heat) + re(subject, day)". With "+ auto()",
+    formula
+        The terms, such as "dose + s(age) + s(day, by=diet) + te(hour, heat) + re(subject, day)". With "+ auto()",
         the search adds whatever else it finds.
-    shape : "increasing", "decreasing", "convex" or "concave", or two of them, in a mapping by input.
-    period : the length of a cycle on top of the trend (days for dates), several, or a mapping by input.
-    coordinates : two inputs that are places on a map, to be treated alike in all directions.
-    max_interaction : the most inputs in one term; 1 gives an additive model.
-    max_terms : a budget on the number of terms.
-    robust : leave out the rows that lie far from the fit of the others.
+    shape
+        "increasing", "decreasing", "convex" or "concave", or two of them, in a mapping by input.
+    period
+        The length of a cycle on top of the trend (days for dates), several, or a mapping by input.
+    coordinates
+        Two inputs that are places on a map, to be treated alike in all directions.
+    max_interaction
+        The most inputs in one term; 1 gives an additive model.
+    max_terms
+        A budget on the number of terms.
+    robust
+        Leave out the rows that lie far from the fit of the others.
 
     Attributes
     ----------
-    family_ : the family that was fitted.
-    noise_variance_ : the variance of y about its mean, at a typical row.
-    effective_dimension_ : the degrees of freedom used.
-    limited_by_ : what kept it from more detail: "noise", "terms", "rows", "precision" or "fixed".
-    result_ : the model, free of scikit-learn.
+    family_
+        The family that was fitted.
+    noise_variance_
+        The variance of y about its mean, at a typical row.
+    effective_dimension_
+        The degrees of freedom used.
+    limited_by_
+        What kept it from more detail: "noise", "terms", "rows", "precision" or "fixed".
+    result_
+        The model, free of scikit-learn.
     """
 
     def __init__(
@@ -155,26 +169,40 @@ class ProjectionRegressor(_Regressor):
 
     Parameters
     ----------
-    basis : "auto", a basis, or one for each input, in a list or by name.
-    trend : "linear", "constant", or None for the plain tensor space.
-    stability : "christoffel", "gram" or "gram_squared".
-    beta : the stability threshold; None is a default for the chosen test.
-    theta : the penalty is (1 + theta) σ² D / n; 1 is Mallows' and None is 2.
-    noise_variance : σ², None to estimate it, or "slope" for the slope heuristic.
-    dimensions : fixes m, and skips the selection.
-    max_dimensions : bounds the search, which is then over every m in that box.
-    robust : leave out the rows that lie far from the fit of the others.
+    basis
+        "auto", a basis, or one for each input, in a list or by name.
+    trend
+        "linear", "constant", or None for the plain tensor space.
+    stability
+        "christoffel", "gram" or "gram_squared".
+    beta
+        The stability threshold; None is a default for the chosen test.
+    theta
+        The penalty is (1 + theta) σ² D / n; 1 is Mallows' and None is 2.
+    noise_variance
+        σ², None to estimate it, or "slope" for the slope heuristic.
+    dimensions
+        Fixes m, and skips the selection.
+    max_dimensions
+        Bounds the search, which is then over every m in that box.
+    robust
+        Leave out the rows that lie far from the fit of the others.
 
     Attributes
     ----------
-    dimensions_ : the number of basis functions along each input.
-    coef_, trend_coef_ : the coefficients of the basis part, in lexicographic order; and of the constant, then of
+    dimensions_
+        The number of basis functions along each input.
+    coef_, trend_coef_
+        The coefficients of the basis part, in lexicographic order; and of the constant, then of
         lines in the standardised inputs.
-    noise_variance_ : the σ² in the penalty.
-    path_ : a named tuple for each candidate, with `family`, `shape`, `dimensions`, `dimension`, `sup_norm`,
+    noise_variance_
+        The σ² in the penalty.
+    path_
+        A named tuple for each candidate, with `family`, `shape`, `dimensions`, `dimension`, `sup_norm`,
         `inverse_gram_norm`, `christoffel`, `admitted`, `criterion` and `selected`. `sup_norm` is L(m): exact for boxes,
         an upper bound for sparse sets, and NaN where the space is not orthonormal.
-    limited_by_ : "noise", "stability", "terms", "precision" or "fixed".
+    limited_by_
+        "noise", "stability", "terms", "precision" or "fixed".
 
     With several outputs, each holds one entry for each.
     """

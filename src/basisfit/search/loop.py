@@ -92,7 +92,7 @@ def _with_proposals(stack: Stack, context: Context) -> Job[Stack]:
     for proposer in PROPOSERS:
         candidates, data = list(stack.candidates), context.data
         for proposal in (yield from proposer(stack.candidates, context)):
-            terms = [*proposal, *(term for term in given if all(_is_penalised(own) for own in proposal))]
+            terms = [*proposal, *given] if all(map(_is_penalised, proposal)) else proposal
             data = data if data.moments is None else (yield from data.gridded_for([space_of(terms)]))
             candidate = pruned((yield from Candidate.fitted(terms, data)))
             candidates = [*(one for one in candidates if not _dominates(candidate, one)), candidate]

@@ -26,9 +26,12 @@ def optimal_design(
 
     Parameters
     ----------
-    bases : orthonormal bases with their positions given: one for all inputs, or one for each.
-    dimensions : the number of functions along each input, or a (D, inputs) array of multi-indices that count from 0.
-    index_set : "box" has every product of those functions. "total degree" and "hyperbolic cross" keep the lower.
+    bases
+        Orthonormal bases with their positions given: one for all inputs, or one for each.
+    dimensions
+        The number of functions along each input, or a (D, inputs) array of multi-indices that count from 0.
+    index_set
+        "box" has every product of those functions. "total degree" and "hyperbolic cross" keep the lower.
 
     The weighted Gram matrix, (1/n) Σ w φφᵀ, is then near the identity. It is at least as near as that of independent
     points, so `theory.optimal_rows_needed` holds for it.

@@ -38,9 +38,9 @@ def arranged(data: Data, structure: Structure) -> Data:
     groups = {term.inputs[0] for term in named if term.kind == "re"}
     wanted = {column for term in named for column in term.columns} if structure.fixed else set(variables.sources)
     large = {factor.column for factor in data.factors if not factor.group}
-    for term in (term for term in named if term.smooth and term.columns & large):
+    if crowded := [term.label for term in named if term.smooth and term.columns & large]:
         raise BasisfitError(
-            f"{term.label} has a category of over {INTERACTING_LEVELS} labels: give it random slopes with re() instead"
+            f"{crowded[0]} has a category of over {INTERACTING_LEVELS} labels: give it random slopes with re() instead"
         )
     factors = [Factor(column, levels) for column, levels in variables.categories.items() if column in groups]
     factors += [one for one in data.factors if one.group or one.column in wanted - structure.plain]

@@ -75,11 +75,17 @@ def _placed(formula: Formula, term: Written, inputs: Mapping[str, ColumnKind]) -
         problem = f"a term takes up to {MOST_IN_A_SURFACE} inputs: leave larger ones to auto()"
         formula.refuse(term.names[0].start, term.names[-1].stop, problem)
     places = tuple(list(inputs).index(column) for column in own)
+
+    def spelled(column: str, name: Name) -> str:
+        return f"factor({quoted(column)})" if name.factor and term.kind != "re" else quoted(column)
+
+    listed = (":" if term.kind == "plain" else ", ").join(spelled(*pair) for pair in own.items())
     if term.kind == "plain":
-        return Named(":".join(map(quoted, own)), "plain", places)
-    listed = ", ".join(map(quoted, own))
+        return Named(listed, "plain", places)
     if term.by is None:
         return Named(f"{term.kind}({listed})", term.kind, places)
     by = column_of(formula, term.by, inputs)
     place = list(inputs).index(by)
-    return Named(f"s({listed}, by={quoted(by)})", "s", places, place, None if inputs[by] == "label" else place)
+    return Named(
+        f"s({listed}, by={spelled(by, term.by)})", "s", places, place, None if inputs[by] == "label" else place
+    )
