@@ -173,7 +173,8 @@ def _cuts(posterior: Dense, prior: Normal) -> Floats:
     if variances.sum() <= 1:
         return np.zeros(len(variances))
     ordered = np.sort(variances)
-    levels = (1 - np.cumsum(ordered) + ordered) / np.arange(len(ordered), 0, -1)  # if all from here on were level
+    left = 1 - np.append(0, np.cumsum(ordered[:-1]))  # subtracting a huge variance again would lose the rest
+    levels = left / np.arange(len(ordered), 0, -1)  # if all from here on were level
     return np.asarray(np.log(np.maximum(variances / levels[np.argmax(levels < ordered)], 1)))
 
 
