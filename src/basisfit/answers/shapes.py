@@ -11,7 +11,7 @@ from basisfit.model.shaping import completion
 from basisfit.model.support import Support
 from basisfit.spaces.space import Space
 from basisfit.spaces.tensor import TensorSpace
-from basisfit.terms.constraints import Cone, Constraint, lines_beyond
+from basisfit.terms.constraints import Constraint, cones_in, lines_beyond
 
 _CELLS_ALONE, _CELLS = 400, 32  # of a grid along one input; beside others, each row needs a grid of its own
 _BEYOND = np.array([0.01, 0.04, 0.15, 1.0, 10.0])  # further points, in widths of the data
@@ -99,7 +99,7 @@ def completions(
         return []
     space, functions = draws.whole()
     functions, found = functions[0] + sizes * (functions[1:] - functions[0]), []
-    for cone in (cone for constraint in model.constraints if (cone := Cone(space, constraint))):
+    for cone in cones_in(space, model.constraints):
         width = support.spreads[cone.constraint.column].width * cone.coordinate.weights[0]
         found.append(completion(cone, functions, drifts * model.drift[cone.constraint.column] / width))
     for block in model.corrections:  # each draw now has lines of its own

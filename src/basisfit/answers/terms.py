@@ -29,7 +29,7 @@ def term_records(model: Model, encoding: Encoding) -> Iterator[Record]:
             yield _record(term.label, dimension, term.p_value)
 
 
-def formula_of(model: Model, encoding: Encoding) -> str:
+def fitted_formula(model: Model, encoding: Encoding) -> str:
     """That of the terms which the model has. Given back, it fits them again."""
     terms = [term for term, _ in _dimensions(model, encoding)]
     found = [term for term in terms if isinstance(term, FittedTerm)]
@@ -82,11 +82,12 @@ def _plain(term: Stated, model: Model) -> Iterator[Record]:
     for name, value, error, settled in zip(term.coefficients, mean.tolist(), errors.tolist(), known, strict=True):
         p_value = f_test((value / max(error, 1e-150 * abs(value), 1e-300)) ** 2, 1, term.freedom)
         each.append(_record(name, 1.0, p_value, value, error) if settled else _record(name, None))
+    tested = known & (errors > 0)
     if len(each) == 1:
         yield each[0] | {"term": term.label}
-    elif rank := int(np.count_nonzero(known & (errors > 0))):
-        scores, sizes = mean[known & (errors > 0)], errors[known & (errors > 0)]
-        correlations = covariance[np.ix_(*[known & (errors > 0)] * 2)] / np.outer(sizes, sizes)
+    elif rank := int(np.count_nonzero(tested)):
+        scores, sizes = mean[tested], errors[tested]
+        correlations = covariance[np.ix_(tested, tested)] / np.outer(sizes, sizes)
         statistic = float(scores / sizes @ np.linalg.lstsq(correlations, scores / sizes)[0])
         yield _record(term.label, float(rank), f_test(statistic, rank, term.freedom))
     else:

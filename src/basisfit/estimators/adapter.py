@@ -58,14 +58,16 @@ class Estimator(Answers, BaseEstimator):  # type: ignore[misc]
 
     def _narrowed(self, X: Any) -> tuple[Any, Options]:
         """A frame without the columns that a formula leaves out, and the parameters as they then stand."""
-        options, self._library = self._parameters(), type(likeness(X) if is_lazy(X) else X).__module__.partition(".")[0]
+        options, like = self._parameters(), likeness(X) if is_lazy(X) else X
+        self._library = type(like).__module__.partition(".")[0]
         if options.get("formula") is None or not has_names(X):
             return X, options
-        series = split_columns(likeness(X) if is_lazy(X) else X)
+        series = split_columns(like)
         kept = inputs_in(self._formula(), list(series))
+        options = by_name(options, list(series), kept)
         if is_lazy(X):
-            return X[[column for column in X.columns if str(column) in kept]], by_name(options, list(series), kept)
-        return {name: series[name] for name in kept}, by_name(options, list(series), kept)
+            return X[[column for column in X.columns if str(column) in kept]], options
+        return {name: series[name] for name in kept}, options
 
     def _fit_table(
         self, X: Any, options: Options, table: Any, roles: Roles, flat: bool, classes: Classes | None = None

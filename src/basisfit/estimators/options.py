@@ -15,7 +15,7 @@ from basisfit.tables.encoding import position
 from basisfit.tables.names import match
 from basisfit.tables.table import Kind
 from basisfit.terms.constraints import MOST_WITH_A_SHAPE, SHAPES, Constraint
-from basisfit.terms.formula import Formula
+from basisfit.terms.formula import NO_FORMULA, Formula
 from basisfit.terms.named import column_of, named_terms
 from basisfit.terms.structure import Structure
 
@@ -95,7 +95,7 @@ def shrinkage_options(
 
 
 def formula_of(text: str | None) -> Formula:
-    return Formula("", auto=True) if text is None else Formula.parse(text)
+    return NO_FORMULA if text is None else Formula.parse(text)
 
 
 def inputs_in(formula: Formula, columns: list[str]) -> list[str]:

@@ -77,10 +77,10 @@ class _Attempt:
 def fit_output(preparation: Preparation, response: Response, place: int, settings: Settings) -> Job[Output]:
     method, likelihood = settings.method, settings.likelihood
     centred = not isinstance(method, Projection) or method.trend is not None
-    structure = settings.structure
+    structure, projects = settings.structure, isinstance(method, Projection)
 
     def prepare(additive: bool) -> Prepared:
-        found = preparation.prepare(response, place, settings.screens, centred, method is not structure, additive)
+        found = preparation.prepare(response, place, settings.screens, centred, projects, additive)
         return replace(found, data=arranged(found.data, structure))
 
     rows = response.usable(preparation.batch, preparation.x, preparation.weights)[0]

@@ -15,7 +15,7 @@ from basisfit.model.fitted import Fitted
 from basisfit.model.forecast import outlook
 from basisfit.model.model import Model
 from basisfit.model.noise import Noise, noise_quantiles, passes_for_normal
-from basisfit.model.solution import Estimate, affordable_rows
+from basisfit.model.solution import KNOWN_FREEDOM, Estimate, affordable_rows
 from basisfit.model.validation import held_out, quality
 from basisfit.passes.data import Data, Variables
 from basisfit.passes.serial import whole_series
@@ -27,7 +27,6 @@ from basisfit.terms.structure import Structure
 _HEADROOM = 0.3  # of the log mean, for new rows just beyond the old
 _FEWEST_RUNS = 50  # of correlated residuals, to say anything about their distribution
 _NOISY, _COPIED = 1e-6, 1.05  # residuals of an exact fit, or of copies, would fail any check
-_KNOWN_FREEDOM = 1e9
 _HIDDEN_UNDER_A_LINK = 0.3  # on the scale of a link: a flat fit is no proof that nothing changes beyond the data
 
 
@@ -159,7 +158,7 @@ def _freedom(estimate: Estimate, dimension: float) -> float:
     """How much independent evidence there is about the size of the errors."""
     data = estimate.data
     if data.noise is not None:
-        return _KNOWN_FREEDOM
+        return KNOWN_FREEDOM
     if estimate.solution.held_out is not None:  # each row shows the size of the function itself
         return data.count - 1.0
     freedom = (data.effective_count - dimension) * _runs(data) / data.count

@@ -20,7 +20,7 @@ from basisfit.spaces.block import Block, total
 from basisfit.spaces.joined import joined, side_by_side
 from basisfit.spaces.space import Space
 from basisfit.spaces.tensor import TensorSpace
-from basisfit.terms.constraints import Cone, Constraint
+from basisfit.terms.constraints import Cone, Constraint, cones_in
 
 _ROWS, _ROWS_FOR_A_FUNCTION = 4000, 8  # that measure the distance between two functions
 _EVERYWHERE = 5e-3  # the weight of the coefficients themselves in that distance, for where there are no rows
@@ -48,7 +48,7 @@ def shaped(
     moved, further = [], []
     for member in members:
         block, size = member.block, len(member.block.space)
-        cones = [cone for constraint in constraints if (cone := Cone(block.space, constraint))]
+        cones = cones_in(block.space, constraints)
         if all((cone.tightest(block.coefficients) @ block.coefficients >= 0).all() for cone in cones):
             moved.append(member)
             continue
@@ -60,7 +60,7 @@ def shaped(
         further.append(Block(extra, nearest[size:]))
     blocks = [*(member.block for member in moved), *further]
     whole, coefficients = joined([b.space for b in blocks]), np.concatenate([b.coefficients for b in blocks])
-    for cone in (cone for constraint in constraints if (cone := Cone(whole, constraint))):
+    for cone in cones_in(whole, constraints):
         space, own = completion(cone, coefficients[None])
         further += [Block(space, own[0])] * bool(own.any())
     return tuple(moved), tuple(further)

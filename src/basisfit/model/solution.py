@@ -19,6 +19,7 @@ from basisfit.spaces.space import Space
 # What stopped the fit from resolving more detail.
 Limit = Literal["noise", "stability", "terms", "precision", "fixed", "rows"]
 
+KNOWN_FREEDOM = 1e9  # the degrees of freedom of a noise variance that is not estimated
 MOST_LEVERAGE = 0.95  # beyond it, a row's residual says nothing about its error when left out
 _NOTABLE_LEVERAGE = 0.02  # on average
 _LEVERAGE_ROWS, _LEVERAGE_WORK = 3000, 1e8

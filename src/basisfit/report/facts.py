@@ -12,7 +12,7 @@ from basisfit.answers.population import Population
 from basisfit.answers.sensitivity import group_names, shares
 from basisfit.answers.shapley import importances
 from basisfit.answers.targets import noise_std
-from basisfit.answers.terms import formula_of, term_records
+from basisfit.answers.terms import fitted_formula, term_records
 from basisfit.model.fit import Fit
 from basisfit.model.model import Model
 from basisfit.report.wording import value_of
@@ -85,12 +85,12 @@ def _output(model: Model, population: Population, with_errors: bool) -> Facts:
     names = group_names(population)
     contributions = [
         {"inputs": names[g], "first_order": found.first[g], "total": found.total[g]}
-        | ({} if not with_errors else {"first_order_error": errors.first[g], "total_error": errors.total[g]})
+        | ({"first_order_error": errors.first[g], "total_error": errors.total[g]} if with_errors else {})
         for g in np.argsort(-found.total, kind="stable")
     ]
     interactions = [
         {"inputs": [names[i], names[j]], "share": found.pairs[i, j]}
-        | ({} if not with_errors else {"share_error": errors.pairs[i, j]})
+        | ({"share_error": errors.pairs[i, j]} if with_errors else {})
         for i, j in np.argwhere(np.triu(found.pairs) >= 0.01)
     ]
     uneven = None if noise.shape is None else np.quantile(noise_std(fit, population.sample()), [0.05, 0.95])
@@ -126,7 +126,7 @@ def _output(model: Model, population: Population, with_errors: bool) -> Facts:
         ),
         "cycles": [{"input": inputs[column].name, "period": period} for column, period in cycle_blocks(model)],
         "effective_dimension": model.dimension,
-        "formula": formula_of(model, fit.encoding) if fit.method == "shrinkage" else None,
+        "formula": fitted_formula(model, fit.encoding) if fit.method == "shrinkage" else None,
         "stated": [term.label for term in model.stated],
         "shapes": [{"input": inputs[one.column].name, "shape": one.words} for one in model.constraints],
         "terms": list(term_records(model, fit.encoding)),

@@ -64,7 +64,7 @@ def too_many_levels(data: Data, structure: Structure) -> bool:
 
 def as_factors(data: Data, structure: Structure) -> tuple[tuple[Factor, ...], Data]:
     """The categories that no formula names, and the data without them."""
-    named, categories = {c for term in structure.named for c in term.columns}, data.variables.categories
+    named, categories = structure.named_columns, data.variables.categories
     kept = replace(data.variables, categories={c: levels for c, levels in categories.items() if c in named})
     return tuple(Factor(c, levels) for c, levels in categories.items() if c not in named), replace(data, variables=kept)
 

@@ -11,6 +11,7 @@ import numpy as np
 from basisfit.arrays import Flags, Integers
 from basisfit.model.fitted import Fitted
 from basisfit.model.model import Stated
+from basisfit.model.solution import KNOWN_FREEDOM
 from basisfit.model.terms import f_test
 from basisfit.passes.data import GRID_TOLERANCE, Data
 from basisfit.passes.jobs import Job, finish
@@ -32,7 +33,6 @@ _ROUGHNESSES = (1, 3, 8, 20)  # of the nested tests: the largest product of the 
 _MOST_FUNCTIONS = 200  # in a test, beyond its smoothest
 _ALIASED = 1e-7  # the share of a function's information below which the other terms have taken it all
 _MOST_LIKELY = 0.99  # a p-value nearer 1 would cancel one that is small
-_KNOWN = 1e9  # degrees of freedom
 _UNSHRUNK = 1e-6  # a factor's ratio
 
 
@@ -80,7 +80,7 @@ def _plain(
         )
         between, levels = 1 - within / max(whole, 1e-300), min(factor.levels for factor in data.factors)
         freedom = 1 / (between**2 / max(levels - 1 - len(names), 1) + 1 / freedom + 1e-300)
-    return replace(stated, coefficients=tuple(names), first=first, unit=plain.unit, freedom=min(freedom, _KNOWN))
+    return replace(stated, coefficients=tuple(names), first=first, unit=plain.unit, freedom=min(freedom, KNOWN_FREEDOM))
 
 
 def _test_space(term: Named, data: Data) -> tuple[TensorSpace, Integers]:

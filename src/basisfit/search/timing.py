@@ -88,7 +88,7 @@ def _with_calendar(plain: Pilot, column: int) -> Pilot:
     readings = {1.0: np.floor(clock.local(days) * _HOURS + 1e-6) % _HOURS, 7.0: replace(clock, part="weekday")(days)}
     variables, codes = plain.whole.variables, [readings[period].astype(int) for period in readings if period in periods]
     repeated = {c for c in variables.used for own in codes if _follows(rows.x[c], own)} - set(plain.structure.bases)
-    repeated -= {column for term in plain.structure.named for column in term.columns} | plain.structure.shaped
+    repeated -= plain.structure.named_columns | plain.structure.shaped
     variables = replace(
         variables,
         smooth=tuple(c for c in variables.smooth if c not in repeated),

@@ -39,8 +39,8 @@ def optimal_design(
     from scipy.stats import qmc
 
     indices = multi_indices(bases, dimensions, index_set)
-    if not isinstance(n, int | np.integer) or not len(indices) <= n <= MAX_DESIGN_POINTS // indices.shape[1]:
-        most = MAX_DESIGN_POINTS // indices.shape[1]
+    most = MAX_DESIGN_POINTS // indices.shape[1]
+    if not isinstance(n, int | np.integer) or not len(indices) <= n <= most:
         raise BasisfitError(
             f"n must be a whole number from the space's {len(indices):,} functions to {most:,}, not {n!r}"
         )

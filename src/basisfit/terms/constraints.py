@@ -174,6 +174,11 @@ class Cone:
         return np.vstack([sign * _control_values(axis, self._knots, order).T for order, sign in signs.items()])
 
 
+def cones_in(space: Space, constraints: Sequence[Constraint]) -> list[Cone]:
+    """Those of the constraints on whose columns the space depends."""
+    return [cone for constraint in constraints if (cone := Cone(space, constraint))]
+
+
 def _outer(first: Floats, second: Floats) -> Floats:
     return (first[:, :, None] * second[:, None]).reshape(len(first), -1)
 

@@ -14,7 +14,7 @@ Kind = Literal["plain", "s", "te", "re"]
 
 _SIGNS = r"+\-*/^:~,()=|`'\""
 _NAME = re.compile(rf"`(?:[^`]|``)+`|'[^']+'|\"[^\"]+\"|[^{_SIGNS}\s](?:[^{_SIGNS}]*[^{_SIGNS}\s])?")
-_SMOOTHS: dict[str, Kind] = {"s": "s", "te": "te", "ti": "te"}
+_SMOOTHS = ("s", "te", "ti")
 _TERMS = "a term is a column, a:b, a*b, factor(a), s(a), s(a, by=b), te(a, b), re(group), re(group, a) or auto()"
 _ADVICE = {
     "k": "the size of a smooth comes from the data: leave k out",
@@ -71,6 +71,9 @@ class Formula:
         text, first, last = re.sub(r"\s", " ", self.text), max(start - _CONTEXT, 0), stop + _CONTEXT
         marked = f"{'...' * bool(first)}{text[first:start]}>>{text[start:stop]}<<{text[stop:last]}"
         raise BasisfitError(f"formula, at character {start + 1} ({marked}{'...' * (last < len(text))}): {problem}")
+
+
+NO_FORMULA = Formula("", auto=True)  # which leaves every term to the search
 
 
 def quoted(name: str) -> str:

@@ -36,7 +36,7 @@ def arranged(data: Data, structure: Structure) -> Data:
     """With the groups of `re` as factors, no plain category among those, and no input that a formula lacks."""
     variables, named = data.variables, structure.named
     groups = {term.inputs[0] for term in named if term.kind == "re"}
-    wanted = {column for term in named for column in term.columns} if structure.fixed else set(variables.sources)
+    wanted = structure.named_columns if structure.fixed else frozenset(variables.sources)
     large = {factor.column for factor in data.factors if not factor.group}
     if crowded := [term.label for term in named if term.smooth and term.columns & large]:
         raise BasisfitError(
@@ -58,7 +58,7 @@ def given_terms(data: Data, structure: Structure) -> list[Term]:
     """One term, or none. The functions of the plain terms come first, in their order."""
     spaces = [plain_term(term, data, structure).space for term in structure.named if term.kind == "plain"]
     spaces += [product_of([straight_axis(c, data, term) for c in sorted(own)]) for term, own in _lines(data, structure)]
-    named = {column for term in structure.named for column in term.columns}
+    named = structure.named_columns
     flags = [column for column in data.variables.flags if data.variables.sources[column] in named]
     space = side_by_side([*spaces, *(TensorSpace.of(Axis(Coordinate((column,)), Line(), 1)) for column in flags)])
     _check_size(len(space))

@@ -29,6 +29,11 @@ class Structure:
         return frozenset(constraint.column for constraint in self.constraints)
 
     @property
+    def named_columns(self) -> InputSet:
+        """The inputs of all the terms of the formula."""
+        return frozenset(column for term in self.named for column in term.columns)
+
+    @property
     def plain(self) -> InputSet:
         """The inputs that have a coefficient of their own in the formula."""
         return frozenset(column for term in self.named if term.kind == "plain" for column in term.inputs)

@@ -19,7 +19,7 @@ from basisfit.tables.files import FileTable, ReadOptions, choose_inputs, open_ta
 from basisfit.tables.files.progress import Progress, progress_bar
 from basisfit.tables.names import match, shown
 from basisfit.tables.table import Kind, Labels
-from basisfit.terms.formula import Formula
+from basisfit.terms.formula import NO_FORMULA, Formula
 from basisfit.terms.named import column_of
 
 
@@ -36,7 +36,7 @@ class Columns:
     exposure: str | None = None
     classify: bool | None = False  # None decides by what the response holds
     time: str | None = None
-    formula: Formula | None = None
+    formula: Formula = NO_FORMULA
 
     def with_formula(self, formula: Formula) -> "Columns":
         """Its left side names the response, and what it names is an input."""
@@ -62,7 +62,7 @@ class Columns:
 
         y, x, exclude = resolved(self.y), resolved(self.x), resolved(self.exclude)
         weight, group, exposure = resolved(self.weight), resolved(self.group), resolved(self.exposure)
-        formula = self.formula or Formula("", auto=True)
+        formula = self.formula
         named = list(dict.fromkeys(column_of(formula, name, table.kinds) for name in formula.names))
         resolved(self.category)  # `open` passes over a mistyped one
         time = resolved(self.time)
