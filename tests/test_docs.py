@@ -3,11 +3,13 @@
 import re
 import runpy
 import shlex
+import warnings
 from pathlib import Path
 
 import matplotlib
 import numpy as np
 import pytest
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from basisfit import cli
 from basisfit.bases import base
@@ -59,6 +61,12 @@ def test_simulator():
     found = example("simulator")
     assert found["errors"][-1] < 0.5 * found["errors"][0]
     assert found["ranking"][0]["input"] == "well radius"
+    low, high = np.transpose([*found["RANGES"].values()])
+    runs, checks = ((np.column_stack([*found[name].values()]) - low) / (high - low) for name in ("runs", "checks"))
+    process = GaussianProcessRegressor(kernels.ConstantKernel() * kernels.RBF(np.ones(8)), normalize_y=True)
+    with warnings.catch_warnings(action="ignore"):  # its optimiser reaches the bounds of the idle inputs
+        process.fit(runs, found["flow"](found["runs"]))
+    assert found["errors"][-1] <= np.std(process.predict(checks) - found["flow"](found["checks"]))
 
 
 def test_diffusion():

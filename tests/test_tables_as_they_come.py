@@ -35,7 +35,7 @@ def test_a_straight_tail_carries_on_beside_other_inputs(rng):
     assert model.predict([[200, 1, 1]])[0] == pytest.approx(400.6, rel=0.05)
 
 
-@pytest.mark.parametrize(("n", "inputs"), [(60, 30), (120, 100)])
+@pytest.mark.parametrize(("n", "inputs"), [(60, 30), (120, 100), (300, 60)])
 def test_many_weak_linear_effects_lose_little_to_ridge_regression(n, inputs):
     errors = []
     for rng in map(np.random.default_rng, range(3)):
